@@ -1,0 +1,48 @@
+"""Writes that appear whole or not at all, even across a power cut."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def staged_folder(destination: Path) -> Iterator[Path]:
+    """A hidden folder to fill. If all goes well its files turn read-only and it becomes the destination."""
+    staging = _hidden_beside(destination)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        for path in staging.iterdir():
+            _sync(path)
+            path.chmod(path.stat().st_mode & 0o444)
+        _sync(staging)
+        staging.rename(destination)
+        _sync(destination.parent)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    staging = _hidden_beside(path)
+    try:
+        staging.write_text(text, encoding="utf-8")
+        _sync(staging)
+        staging.replace(path)
+        _sync(path.parent)
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
