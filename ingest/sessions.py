@@ -1,0 +1,58 @@
+"""Sessions as catalogue rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bipnet.bundle.arrays import Ints, Mask
+from bipnet.bundle.hypergraph import Hyperedges
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Sessions end to end, oldest first. A case is an event together with those before it in its session."""
+
+    items: Ints  # [events] catalogue rows
+    lengths: Ints  # [sessions]
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def earlier(self) -> Ints:
+        """For each event, how many come before it in its session."""
+        starts = self.lengths.cumsum() - self.lengths
+        return np.arange(len(self.items)) - starts.repeat(self.lengths)
+
+    @cached_property
+    def cases(self) -> Ints:
+        """The events that can be predicted: all but each session's first."""
+        return np.flatnonzero(self.earlier)
+
+    @cached_property
+    def repeats(self) -> Mask:
+        """For each event, whether its session already held the item."""
+        owners = np.arange(len(self)).repeat(self.lengths)
+        repeats = np.ones(len(self.items), dtype=np.bool_)
+        repeats[np.unique(owners * (self.items.max() + 1) + self.items, return_index=True)[1]] = False
+        return repeats
+
+    def with_cases(self) -> "Sessions":
+        """Without the sessions of one event, which teach nothing."""
+        kept = self.lengths > 1
+        return Sessions(self.items[kept.repeat(self.lengths)], self.lengths[kept])
+
+    def prefixes(self, cases: Ints, max_length: int) -> tuple[Ints, Hyperedges]:
+        """The latest items before each case."""
+        edges = Hyperedges.of_lengths(np.minimum(self.earlier[cases], max_length))
+        return self.items[cases[edges.owners] - 1 - edges.positions], edges
+
+    def split(self, newest: int) -> tuple["Sessions", "Sessions"]:
+        """The older sessions, and the given number of newest ones."""
+        older = len(self) - newest
+        events = int(self.lengths[:older].sum())
+        return (
+            Sessions(self.items[:events], self.lengths[:older]),
+            Sessions(self.items[events:], self.lengths[older:]),
+        )

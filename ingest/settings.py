@@ -1,0 +1,35 @@
+"""What can be said about a shop's files."""
+
+import codecs
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+class InputSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    session_column: str | None = Field(None, description="column of the session, basket or order ID")
+    item_column: str | None = Field(None, description="column of the item ID")
+    time_column: str | None = Field(None, description="column of the event's time")
+    price_column: str | None = Field(None, description="column of the unit price")
+    category_column: str | None = Field(None, description="column of the category")
+    brand_column: str | None = Field(None, description="column of the brand")
+    title_column: str | None = Field(None, description="column of the item's title")
+    available_column: str | None = Field(None, description="item file's column that says what is on sale")
+    date_order: Literal["day-first", "month-first"] | None = Field(None, description="how to read 03/04/2024")
+    decimal: Literal["point", "comma"] | None = Field(None, description="the decimal mark in 1.234 or 1,234")
+    encoding: str = Field("utf-8", description="encoding of text files, such as cp1252 or utf-16")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not a text encoding") from None
+        return codecs.lookup(name).name
+
+    def column(self, role: str) -> str | None:
+        named: str | None = getattr(self, f"{role}_column", None)
+        return named

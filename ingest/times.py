@@ -1,0 +1,73 @@
+"""Reads the times of an event log."""
+
+from bipnet.bundle.errors import DataError
+from bipnet.ingest.report import FileReport
+from bipnet.ingest.settings import InputSettings
+from bipnet.ingest.tables import Database
+
+_NAMED_MONTHS = [
+    spelling.replace("%b", month)
+    for spelling in ("%d %b %y", "%d %b %Y", "%b %d %y", "%b %d %Y")
+    for month in ("%b", "%B")
+]
+PLAIN_DATES = ["%Y%m%d", "%d.%m.%y", "%d.%m.%Y", *_NAMED_MONTHS]
+ORDERED_DATES = {"day-first": ["%d %m %y", "%d %m %Y"], "month-first": ["%m %d %y", "%m %d %Y"]}
+CLOCK = r"(?i)[T,\s]*(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(?:Z|UTC|GMT)?\s*([+-]\d\d(?::?\d\d)?)?$"
+
+MACROS = rf"""
+    CREATE OR REPLACE MACRO day_of(text, formats) AS CASE
+        WHEN regexp_matches(text, '^\d{{4}}\W') THEN try_strptime(regexp_replace(text, '\W', ' ', 'g'), '%Y %m %d')
+        ELSE try_strptime(
+            regexp_replace(regexp_replace(text, '(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ', ''), '[-/, ]+', ' ', 'g'),
+            formats)
+        END;
+    CREATE OR REPLACE MACRO clock_of(part) AS CASE WHEN part.clock = '' THEN 0 ELSE
+        epoch(try_cast('1970-01-01 ' || replace(part.clock, ',', '.')
+            || if(part.clock LIKE '%:%:%', '', ':00') || part.zone AS TIMESTAMPTZ))
+        + CASE WHEN upper(part.half) = 'PM' AND NOT part.clock LIKE '12:%' THEN 43200
+               WHEN upper(part.half) = 'AM' AND part.clock LIKE '12:%' THEN -43200 ELSE 0 END
+        END;
+    CREATE OR REPLACE MACRO seconds(text, formats) AS CASE
+        WHEN regexp_matches(text, '^\d+([.,]\d+)?$') THEN replace(text, ',', '.')::DOUBLE
+        WHEN regexp_matches(text, '^\d{{4}}-\d\d-\d\d([T ]\d\d:\d\d:[\d.]+( UTC|Z|[+-][\d:]+)?)?$')
+            THEN epoch(try_cast(text AS TIMESTAMPTZ))
+        ELSE epoch(day_of(regexp_replace(text, '{CLOCK}', ''), formats))
+            + clock_of(regexp_extract(text, '{CLOCK}', ['clock', 'half', 'zone']))
+        END;
+"""
+# Some logs keep the date and the time of day in two columns.
+WRITTEN = r"""CASE WHEN regexp_matches("time", '^\d{1,2}:') THEN coalesce("date" || ' ' || "time", "time")
+    ELSE {} END"""
+
+
+def add_moments(database: Database, report: FileReport, settings: InputSettings) -> None:
+    """Gives `events` a column `moment` to sort by, and drops the rows whose time cannot be read."""
+    database.run("ALTER TABLE events ADD COLUMN moment DOUBLE DEFAULT 0")
+    if not report.columns.keys() & {"time", "date"}:
+        return
+    written = WRITTEN.replace("{}", '"time"' if "time" in report.columns else '"date"')
+    database.run(MACROS)
+    order = settings.date_order or _date_order(database, written, report)
+    database.run(f"UPDATE events SET moment = seconds({written}, {_formats(order)})")
+    count, example = database.row(f"SELECT count(*), min({written}) FROM events WHERE moment IS NULL")
+    report.unreadable(count, "no readable time", example, "dropped")
+    database.run("DELETE FROM events WHERE moment IS NULL")
+
+
+def _date_order(database: Database, written: str, report: FileReport) -> str:
+    day_first, month_first, differing = database.row(
+        rf"""SELECT count(day_first), count(month_first), min(day) FILTER (day_first != month_first)
+        FROM (SELECT day, day_of(day, {_formats("day-first")}) AS day_first,
+                          day_of(day, {_formats("month-first")}) AS month_first
+              FROM (SELECT DISTINCT regexp_extract({written}, '^\D*(\d\d?[-/ ]\d\d?[-/ ]\d\d+)', 1) AS day FROM events))"""
+    )
+    if day_first == month_first and differing:
+        raise DataError(
+            f"{report.file}: dates such as {differing!r} can be read two ways; "
+            "pass --date-order day-first or --date-order month-first"
+        )
+    return "day-first" if day_first >= month_first else "month-first"
+
+
+def _formats(order: str) -> str:
+    return str([*ORDERED_DATES[order], *PLAIN_DATES])
