@@ -1,0 +1,1 @@
+"""The global hypergraph, the network and its training."""

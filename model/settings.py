@@ -1,0 +1,45 @@
+"""What can be set about the network and its training."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+Refinement = Literal["weighted-neighbours", "cosine", "item-bias", "last-item", "repeats", "joint-loss"]
+
+
+class TrainingSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: Literal["bipnet"] = Field("bipnet", description="the network to train")
+    dimension: int = Field(128, ge=4, le=1024, description="size of the embeddings (d)")
+    price_levels: int = Field(10, ge=2, le=100, description="price levels in each category (rho)")
+    layers: int = Field(1, ge=1, le=4, description="repeats of the convolution (r)")
+    heads: int = Field(4, ge=1, description="self-attention heads (h)")
+    neighbours: int = Field(12, ge=1, le=1000, description="most neighbours of each type that a node keeps")
+    window: int = Field(5, ge=1, le=1000, description="greatest distance at which two events co-occur")
+    max_length: int = Field(50, ge=1, le=200, description="latest items of a session that the network reads")
+    without: tuple[Refinement, ...] = Field((), description="refinements to turn off, separated by commas")
+
+    max_epochs: int = Field(12, ge=1, description="validation chooses the number of epochs, up to this")
+    batch_size: int = Field(1024, ge=1, description="most cases in a step; small logs take fewer")
+    negatives: int = Field(2048, ge=1, description="items drawn for the sampled softmax of a step")
+    learning_rate: float = Field(0.002, gt=0, description="Adam's rate, for the layers")
+    embedding_rate: float = Field(0.03, gt=0, description="Adagrad's rate, for the embeddings")
+    dropout: float = Field(0.3, ge=0, lt=1, description="share of embedding values dropped in training")
+    validation_share: float = Field(0.1, gt=0, le=0.5, description="share of newest sessions held out")
+    seed: int = Field(0, ge=0, lt=2**32, description="seed of all randomness")
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="where to train; auto prefers CUDA")
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _split_at_commas(cls, names: object) -> object:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _heads_divide_dimension(self) -> Self:
+        if self.dimension % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide dimension ({self.dimension})")
+        return self
+
+    def uses(self, refinement: Refinement) -> bool:
+        return refinement not in self.without

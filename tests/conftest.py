@@ -1,0 +1,64 @@
+import shutil
+
+import httpx
+import pytest
+import torch
+from hypothesis import settings
+
+from bipnet import Recommender
+from bipnet.bundle.versions import find_bundle
+from bipnet.export.job import export_run
+from bipnet.ingest.log import read_log
+from bipnet.model.trainer import train
+from tests import shops
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # the tests' networks are too small to share among threads
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    shops.write_events(folder / "events.csv", sessions=3000, seed=1)
+    shops.write_events(folder / "test.csv", sessions=200, seed=2)
+    shops.write_items(folder / "items.csv")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def log(shop):
+    return read_log(shop / "events.csv", shop / "items.csv")
+
+
+@pytest.fixture(scope="session")
+def run(log):
+    return train(log, shops.SMALL)
+
+
+@pytest.fixture(scope="session")
+def models(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    export_run(run, folder)
+    return folder
+
+
+@pytest.fixture
+def spare_bundle(models, tmp_path):
+    """A copy that a test may damage."""
+    shutil.copytree(models, tmp_path / "models", copy_function=shutil.copyfile)
+    return find_bundle(tmp_path / "models")
+
+
+@pytest.fixture(scope="session")
+def recommender(models):
+    return Recommender.load(models)
+
+
+@pytest.fixture(scope="session")
+def client(models):
+    with (
+        shops.running("serve", "--models", models) as (url, _, _),
+        httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
+    ):
+        yield client
