@@ -1,0 +1,1 @@
+"""The Recommender and its HTTP interface."""

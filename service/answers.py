@@ -1,0 +1,102 @@
+"""What a caller gets back: plain dictionaries, the same in Python as over HTTP."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+
+class ScoreParts(TypedDict):
+    """The two add up to the score."""
+
+    interest: float
+    price: float
+    price_level: int | None
+
+
+class Item(TypedDict):
+    id: str
+    score: float
+    price: float | None
+    category: str | None
+    brand: str | None
+    title: str | None
+    explanation: NotRequired[ScoreParts]
+
+
+class LevelShare(TypedDict):
+    """The predicted chance that the next item has this level. Level 1 is the cheapest; null is unpriced."""
+
+    level: int | None
+    probability: float
+
+
+class FeatureHyperedge(TypedDict):
+    id: str
+    price_level: int | None
+    category: str | None
+    brand: str | None
+
+
+class Hyperedges(TypedDict):
+    """The part of the session that the network read, oldest first."""
+
+    session: list[str]
+    price: list[int | None]
+    features: list[FeatureHyperedge]
+
+
+class Explanation(TypedDict):
+    price_levels: list[LevelShare]
+    hyperedges: Hyperedges
+
+
+class Recommendations(TypedDict):
+    """Items, best first. Scores compare within one answer only."""
+
+    items: list[Item]
+    strategy: Literal["model", "popular"]
+    unknown_items: list[str]
+    model_version: str
+    request_id: str
+    unknown_candidates: NotRequired[list[str]]
+    explanation: NotRequired[Explanation]
+
+
+class BatchResults(TypedDict):
+    """One result for each request, in order."""
+
+    results: list[Recommendations]
+
+
+class SimilarItems(TypedDict):
+    """Items, most alike first. The score is the product of the two items' vectors."""
+
+    items: list[Item]
+    model_version: str
+
+
+class ModelInfo(TypedDict):
+    model_version: str
+    created: str
+    device: str
+    settings: dict[str, Any]
+    data: dict[str, int]
+    metrics: dict[str, Any]
+
+
+class Health(TypedDict):
+    status: Literal["ok"]
+
+
+class Problem(TypedDict):
+    loc: list[str | int]
+    msg: str
+    type: str
+
+
+class InvalidRequest(TypedDict):
+    detail: list[Problem]
+
+
+class Refusal(TypedDict):
+    detail: str

@@ -1,0 +1,136 @@
+"""What a caller may ask, and the limits on it."""
+
+from numbers import Integral
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StrictBool,
+    Tag,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic_core import PydanticCustomError
+
+from bipnet.bundle.catalogue import MAX_PRICE, MAX_TEXT_LENGTH
+from bipnet.bundle.errors import RequestError
+from bipnet.bundle.problems import describe_problems
+
+MAX_BODY_BYTES = 2 * 2**20
+MAX_SESSION_ITEMS = 10_000
+MAX_LIST_LENGTH = 50_000
+MAX_K = 1000
+MAX_BATCH = 256
+
+
+def _whole(value: object) -> object:
+    # Past 2**53 a float has already lost digits of the number that was meant.
+    exact_float = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    if exact_float or (isinstance(value, Integral) and not isinstance(value, bool)):
+        return int(value)  # type: ignore[call-overload]
+    return value
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if type(number := _whole(value)) is int:
+        return str(number)
+    raise PydanticCustomError("id_type", "Input should be a string or a whole number")
+
+
+def _no_session_id(value: object) -> None:
+    if value is not None:
+        raise ValueError("this service stores no sessions; send the session's `items`")
+
+
+Text = Annotated[
+    str,
+    Field(max_length=MAX_TEXT_LENGTH),
+    BeforeValidator(_text),
+    WithJsonSchema({"anyOf": [{"type": "string", "maxLength": MAX_TEXT_LENGTH}, {"type": "integer"}]}),
+]
+Texts = Annotated[list[Text], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
+Price = Annotated[float, Field(strict=True, ge=0, le=MAX_PRICE, allow_inf_nan=False)]
+Count = Annotated[int, Field(strict=True, ge=1, le=MAX_K), BeforeValidator(_whole)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class SessionItem(Strict):
+    """An item as this visitor saw it. What is left out comes from the catalogue, which is never altered."""
+
+    id: Text
+    price: Price | None = None
+    """A price of 0 counts as left out."""
+    category: Text | None = None
+    brand: Text | None = None
+
+
+class Filter(Strict):
+    """An item must pass every part that is given."""
+
+    categories: Texts | None = None
+    brands: Texts | None = None
+    min_price: Price | None = None
+    """Inclusive. An item without a price fails any price bound."""
+    max_price: Price | None = None
+    """Inclusive."""
+
+
+def _entry_form(value: object) -> str:
+    return "<as object>" if isinstance(value, (dict, SessionItem)) else "<as id>"
+
+
+Entry = Annotated[
+    Annotated[Text, Tag("<as id>")] | Annotated[SessionItem, Tag("<as object>")], Discriminator(_entry_form)
+]
+
+
+class Constraints(Strict):
+    k: Count = 10
+    """How many items to return; fewer come only if fewer are eligible."""
+    exclude: Texts | None = None
+    """Items never to return."""
+    candidates: Texts | None = None
+    """If given, only these items may be returned."""
+    filter: Filter | None = None
+
+
+class RecommendRequest(Constraints):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["0108775015", 42], "k": 10}]})
+
+    items: Annotated[list[Entry], Field(max_length=MAX_SESSION_ITEMS, fail_fast=True)]
+    """The session, oldest first."""
+    exclude_seen: StrictBool = True
+    """Leave out every item of the session."""
+    explain: StrictBool = False
+    """Add each score's parts, the session's price preference and its hyperedges."""
+    session_id: Annotated[None, BeforeValidator(_no_session_id)] = None
+    """Must be null: the service stores no sessions."""
+
+
+class SimilarRequest(Constraints):
+    item: Text
+
+
+class BatchRequest(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"requests": [{"items": ["42"]}]}]})
+
+    requests: Annotated[list[RecommendRequest], Field(max_length=MAX_BATCH, fail_fast=True)]
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(model: type[Model], fields: Any) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise RequestError(describe_problems(error)) from None

@@ -1,0 +1,69 @@
+"""Builds a request's own hypergraph from its items."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bipnet.bundle.catalogue import NO_LABEL
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.price_levels import NO_PRICE
+from bipnet.service.requests import SessionItem
+
+NEW_ITEM = -1
+
+
+class Event(NamedTuple):
+    """An item's feature hyperedge."""
+
+    id: str
+    row: int
+    level: int
+    category: int
+    brand: int
+
+
+@dataclass(slots=True)
+class Session:
+    events: list[Event] = field(default_factory=list)  # the latest, which the network reads; oldest first
+    seen: list[int] = field(default_factory=list)  # every catalogue item of the session
+    unknown: list[str] = field(default_factory=list)
+
+
+class SessionReader:
+    def __init__(self, bundle: Bundle) -> None:
+        catalogue = self._catalogue = bundle.catalogue
+        self._price_levels, self._max_length = bundle.price_levels, bundle.manifest.max_length
+        self._prices = catalogue.prices.tolist()
+        levels = bundle.price_levels.levels(catalogue.prices, catalogue.categories.codes)
+        features = (codes.tolist() for codes in (levels, catalogue.categories.codes, catalogue.brands.codes))
+        self.catalogued = list(map(Event, catalogue.ids, range(len(catalogue)), *features))
+
+    def read(self, entries: list[str | SessionItem]) -> Session:
+        session, row_of = Session(), self._catalogue.row_of
+        for entry in entries:
+            item_id = entry if isinstance(entry, str) else entry.id
+            row = row_of.get(item_id, NEW_ITEM)
+            event = None
+            if row != NEW_ITEM:
+                event = self.catalogued[row]
+                session.seen.append(row)
+            if not isinstance(entry, str):
+                event = self._as_described(entry, event)
+            if event:
+                session.events.append(event)
+            else:
+                session.unknown.append(item_id)
+        del session.events[: -self._max_length]
+        return session
+
+    def _as_described(self, item: SessionItem, known: Event | None) -> Event | None:
+        """None for a new item of which the model recognises nothing."""
+        _, row, _, category, brand = known or Event(item.id, NEW_ITEM, NO_PRICE, NO_LABEL, NO_LABEL)
+        if item.category is not None:
+            category = self._catalogue.categories.code_of.get(item.category, NO_LABEL)
+        if item.brand is not None:
+            brand = self._catalogue.brands.code_of.get(item.brand, NO_LABEL)
+        level = self._price_levels.level(item.price or (self._prices[row] if known else math.nan), category)
+        if not known and (level, category, brand) == (NO_PRICE, NO_LABEL, NO_LABEL):
+            return None
+        return Event(item.id, row, level, category, brand)
