@@ -1,0 +1,1 @@
+"""The batch job: a trained network to a checked, live bundle."""
