@@ -19,7 +19,8 @@ def format_summary(summary: dict[str, Any]) -> str:
     rows = (("seen items allowed", summary), ("seen items excluded", summary["unseen"]))
     lines = [f"{'':20}{'cases':>10}{'P@20':>8}{'MRR@20':>8}"]
     lines += [
-        f"{name:20}{row['cases']:10,}{row['precision_at_20']:8.2f}{row['mrr_at_20']:8.2f}" for name, row in rows
+        f"{name:20}{row['cases']:10,}{row['precision_at_20']:8.2f}{row['mrr_at_20']:8.2f}"
+        for name, row in rows
     ]
     return "\n".join(lines)
 

@@ -40,5 +40,7 @@ def evaluate(answer: Answerer, log: Log, longest_session: int) -> dict[str, Any]
         return np.array(found, dtype=np.float64)
 
     total = len(sessions.cases) + len(unseen_cases)
-    with tqdm(total=total, desc="evaluating", unit="case", unit_scale=True, leave=False, disable=None) as progress:
+    with tqdm(
+        total=total, desc="evaluating", unit="case", unit_scale=True, leave=False, disable=None
+    ) as progress:
         return summarise(ranks(sessions.cases, False), ranks(unseen_cases, True))

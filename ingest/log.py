@@ -57,14 +57,26 @@ def _load(database: Database, table: str, path: Path, layout: Layout, settings: 
     if not database.row(f"SELECT count(*) FROM {table}")[0]:
         raise DataError(f"{path}: no row has a value for {' and '.join(layout.required)}")
     for role in ("item", "category", "brand"):
-        (example,) = database.row(f"SELECT min({role}) FROM {table} WHERE length({role}) > ?", MAX_TEXT_LENGTH)
+        (example,) = database.row(
+            f"SELECT min({role}) FROM {table} WHERE length({role}) > ?", MAX_TEXT_LENGTH
+        )
         if example:
-            raise DataError(f"{path}: the {role} {example[:40]!r}... is over {MAX_TEXT_LENGTH} characters long")
+            raise DataError(
+                f"{path}: the {role} {example[:40]!r}... is over {MAX_TEXT_LENGTH} characters long"
+            )
+    # A no-break space looks like any other, so it must not split a category in two.
+    spaced = (f"{role} = replace({role}, chr(160), ' ')" for role in ("category", "brand", "title"))
+    database.run(f"UPDATE {table} SET {', '.join(spaced)}")
     add_amounts(database, table, report, settings)
     return report
 
 
 def _list_items(database: Database, report: FileReport) -> None:
+    (totals,) = database.row(
+        """DELETE FROM items WHERE regexp_full_match(item, '(?i)(grand |sub)?(totals?|sum):?')
+               AND item NOT IN (SELECT item FROM logged)"""
+    )
+    report.note(totals, "with a spreadsheet's total: skipped")
     (unclear,) = database.row("SELECT min(available) FROM items WHERE NOT lower(available) IN ?", YES + NO)
     if unclear:
         raise DataError(f"{report.file}: availability must be true or false, not {unclear[:40]!r}")
@@ -81,7 +93,9 @@ def _list_items(database: Database, report: FileReport) -> None:
     unlisted, example = database.row("SELECT count(*), min(item) FROM logged ANTI JOIN listed USING (item)")
     if unlisted == database.row("SELECT count(*) FROM logged")[0]:
         (listed,) = database.row("SELECT min(item) FROM listed")
-        raise DataError(f"{report.file}: lists no item of the log; it has {listed!r}, the log has {example!r}")
+        raise DataError(
+            f"{report.file}: lists no item of the log; it has {listed!r}, the log has {example!r}"
+        )
     report.note(unlisted, "items of the log are not listed: learnt from, never recommended", example)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 import orjson
 
@@ -13,7 +14,9 @@ from bipnet.ingest.tables import Database
 
 # A number, with a currency's sign or code on either side.
 _CURRENCY = r"(?:[^\W\d]{1,3}\.?)?[^\w\s.,()+\u2212-]?"
-_AMOUNT = re.compile(rf"([-\u2212(]?){_CURRENCY}([-+\u2212]?)([\d.,]*\d(?:[eE][-+]?\d+)?)(?:[.,]-)?{_CURRENCY}([-)]?)")
+_AMOUNT = re.compile(
+    rf"([-\u2212(]?){_CURRENCY}([-+\u2212]?)([\d.,]*\d(?:[eE][-+]?\d+)?)(?:[.,]-)?{_CURRENCY}([-)]?)"
+)
 _SPACING = re.compile(r"[\s'\u2019]")
 _NOTATIONS = {
     "point": re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3}|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"),
@@ -23,17 +26,24 @@ _NOTATIONS = {
 
 def add_amounts(database: Database, table: str, report: FileReport, settings: InputSettings) -> None:
     """Gives the table a column `amount`: its price as a positive number, or NULL."""
-    counts = dict(database.run(f"SELECT price, count(*) FROM {table} WHERE price NOT NULL GROUP BY 1").fetchall())
+    counts = dict(
+        database.run(f"SELECT price, count(*) FROM {table} WHERE price NOT NULL GROUP BY 1").fetchall()
+    )
     readings = {text: _readings(text) for text in sorted(counts)}
     # Values that can be read only one way settle the others.
-    marks = {settings.decimal} if settings.decimal else {min(ways) for ways in readings.values() if len(ways) == 1}
+    marks = (
+        {settings.decimal}
+        if settings.decimal
+        else {min(ways) for ways in readings.values() if len(ways) == 1}
+    )
 
     amounts, unreadable, not_positive = {}, [], []
     for text, ways in readings.items():
         values = set(ways.values())
         if len(values) > 1 and len(marks) != 1:
             raise DataError(
-                f"{report.file}: the price {text!r} can be read two ways; pass --decimal point or --decimal comma"
+                f"{report.file}: the price {text!r} can be read two ways; "
+                "pass --decimal point or --decimal comma"
             )
         amount = ways[min(marks)] if len(values) > 1 else min(values, default=math.nan)
         if amount <= 0:
@@ -43,7 +53,9 @@ def add_amounts(database: Database, table: str, report: FileReport, settings: In
         else:
             unreadable.append(text)
     left = "the price counts as missing"
-    report.unreadable(sum(map(counts.__getitem__, unreadable)), "an unreadable price", min(unreadable, default=None), left)
+    report.unreadable(
+        sum(map(counts.__getitem__, unreadable)), "an unreadable price", min(unreadable, default=None), left
+    )
     report.note(sum(map(counts.__getitem__, not_positive)), f"with a price of zero or less: {left}")
 
     database.run(f"ALTER TABLE {table} ADD COLUMN amount DOUBLE")
@@ -60,9 +72,11 @@ def _readings(text: str) -> dict[str, float]:
     """The text's value under each decimal mark that it allows."""
     if text in {"-", "\u2013", "\u2014"}:  # how spreadsheets show a zero amount
         text = "0"
-    if not (match := _AMOUNT.fullmatch(_SPACING.sub("", text))):
+    if not (match := _AMOUNT.fullmatch(_SPACING.sub("", unicodedata.normalize("NFKC", text)))):
         return {}
     before, inner, digits, after = match.groups()
     sign = -1 if before or after or inner not in {"", "+"} else 1
     plain = {"point": digits.replace(",", ""), "comma": digits.replace(".", "").replace(",", ".")}
-    return {mark: sign * float(plain[mark]) for mark, notation in _NOTATIONS.items() if notation.fullmatch(digits)}
+    return {
+        mark: sign * float(plain[mark]) for mark, notation in _NOTATIONS.items() if notation.fullmatch(digits)
+    }

@@ -29,7 +29,8 @@ def write_sample(folder: Path) -> tuple[Path, Path]:
             database.connection.read_parquet(str(data / f"{table}.parquet")).create_view(table)
         database.run(
             f"""CREATE TABLE lines AS FROM transactions JOIN products USING (product_id)
-                WHERE week > (SELECT max(week) FROM transactions) - {WEEKS} AND quantity > 0 AND sales_value > 0
+                WHERE week > (SELECT max(week) FROM transactions) - {WEEKS}
+                  AND quantity > 0 AND sales_value > 0
                   AND product_type IS NOT NULL AND product_category != 'COUPON/MISC ITEMS';
                 CREATE TABLE items AS
                 SELECT product_id AS item_id, concat_ws(', ', product_type, package_size) AS title,
@@ -50,4 +51,7 @@ def write_sample(folder: Path) -> tuple[Path, Path]:
 def example_basket(catalogue: Catalogue) -> list[int]:
     """The best seller of each example category."""
     categories = catalogue.categories
-    return [int((catalogue.popularity * (categories.codes == categories.code_of[name])).argmax()) for name in EXAMPLE]
+    return [
+        int((catalogue.popularity * (categories.codes == categories.code_of[name])).argmax())
+        for name in EXAMPLE
+    ]

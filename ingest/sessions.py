@@ -22,7 +22,7 @@ class Sessions:
     @cached_property
     def earlier(self) -> Ints:
         """For each event, how many come before it in its session."""
-        starts = self.lengths.cumsum() - self.lengths
+        starts: Ints = self.lengths.cumsum() - self.lengths
         return np.arange(len(self.items)) - starts.repeat(self.lengths)
 
     @cached_property

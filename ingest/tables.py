@@ -51,7 +51,9 @@ def scratch_database() -> Iterator[Database]:
             yield database
 
 
-def load_table(database: Database, table: str, path: Path, layout: Layout, settings: InputSettings) -> FileReport:
+def load_table(
+    database: Database, table: str, path: Path, layout: Layout, settings: InputSettings
+) -> FileReport:
     suffix = path.suffix.lower()
     if suffix in {".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz"}:
         raise DataError(f"{path}: {suffix} files cannot be read; give CSV, gzipped CSV or Parquet")
@@ -60,7 +62,7 @@ def load_table(database: Database, table: str, path: Path, layout: Layout, setti
         return load(database, table, path, layout, settings)
     except UnicodeError:
         raise DataError(
-            f"{path}: not {settings.encoding} text; name its encoding, as in --encoding cp1252 or --encoding utf-16"
+            f"{path}: not {settings.encoding} text; name its encoding, as in --encoding cp1252 or utf-16"
         ) from None
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}") from None
@@ -90,7 +92,9 @@ def _load_parquet(
     return report
 
 
-def _load_csv(database: Database, table: str, path: Path, layout: Layout, settings: InputSettings) -> FileReport:
+def _load_csv(
+    database: Database, table: str, path: Path, layout: Layout, settings: InputSettings
+) -> FileReport:
     # DuckDB gets the rows below the header as UTF-8 with one kind of line ending.
     body = database.folder / f"{table}.csv"
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -109,7 +113,9 @@ def _load_csv(database: Database, table: str, path: Path, layout: Layout, settin
 
     # Files that were joined end to end repeat their header.
     repeats = " AND ".join(f"{role} = ?" for role in layout.required)
-    (headers,) = database.row(f"DELETE FROM {table} WHERE {repeats}", *map(report.columns.get, layout.required))
+    (headers,) = database.row(
+        f"DELETE FROM {table} WHERE {repeats}", *map(report.columns.get, layout.required)
+    )
     report.note(headers, "that repeat the header: skipped")
 
     broken, line, example, swallowed = database.row(
@@ -128,13 +134,17 @@ def _load_csv(database: Database, table: str, path: Path, layout: Layout, settin
     return report
 
 
-def _find_header(text: IO[str], layout: Layout, settings: InputSettings, path: Path) -> tuple[str, list[str], int]:
+def _find_header(
+    text: IO[str], layout: Layout, settings: InputSettings, path: Path
+) -> tuple[str, list[str], int]:
     """The first line that names the required columns, or else the widest, for the error message to list."""
     widest: tuple[str, list[str], int] = (",", [], 0)
     for number in range(1, MOST_TITLE_LINES + 1):
         line = text.readline(LONGEST_HEADER).removeprefix("\ufeff")
         for separator in SEPARATORS:
-            names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            names = [
+                name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            ]
             if layout.is_header(names, settings):
                 return separator, names, number
             if len(names) > len(widest[1]):
@@ -151,5 +161,7 @@ def _create(
     roles = (*layout.required, *layout.optional)
     columns = ", ".join(f'tidy({values.get(role, "NULL::VARCHAR")}) AS "{role}"' for role in roles)
     filled = ", ".join(f'"{role}"' for role in values)
-    query = f"CREATE TABLE {table} AS FROM (SELECT {columns} FROM {source}) WHERE coalesce({filled}) IS NOT NULL"
+    query = (
+        f"CREATE TABLE {table} AS FROM (SELECT {columns} FROM {source}) WHERE coalesce({filled}) IS NOT NULL"
+    )
     return int(database.row(query, *parameters)[0])

@@ -12,14 +12,17 @@ _NAMED_MONTHS = [
 ]
 PLAIN_DATES = ["%Y%m%d", "%d.%m.%y", "%d.%m.%Y", *_NAMED_MONTHS]
 ORDERED_DATES = {"day-first": ["%d %m %y", "%d %m %Y"], "month-first": ["%m %d %y", "%m %d %Y"]}
-CLOCK = r"(?i)[T,\s]*(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(?:Z|UTC|GMT)?\s*([+-]\d\d(?::?\d\d)?)?$"
+CLOCK = (
+    r"(?i)[T,\s]*(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(?:Z|UTC|GMT)?\s*([+-]\d\d(?::?\d\d)?)?$"
+)
+WEEKDAY = "(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 
 MACROS = rf"""
     CREATE OR REPLACE MACRO day_of(text, formats) AS CASE
-        WHEN regexp_matches(text, '^\d{{4}}\W') THEN try_strptime(regexp_replace(text, '\W', ' ', 'g'), '%Y %m %d')
+        WHEN regexp_matches(text, '^\d{{4}}\W')
+            THEN try_strptime(regexp_replace(text, '\W', ' ', 'g'), '%Y %m %d')
         ELSE try_strptime(
-            regexp_replace(regexp_replace(text, '(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ', ''), '[-/, ]+', ' ', 'g'),
-            formats)
+            regexp_replace(regexp_replace(text, '{WEEKDAY}', ''), '[-/, ]+', ' ', 'g'), formats)
         END;
     CREATE OR REPLACE MACRO clock_of(part) AS CASE WHEN part.clock = '' THEN 0 ELSE
         epoch(try_cast('1970-01-01 ' || replace(part.clock, ',', '.')
@@ -59,7 +62,8 @@ def _date_order(database: Database, written: str, report: FileReport) -> str:
         rf"""SELECT count(day_first), count(month_first), min(day) FILTER (day_first != month_first)
         FROM (SELECT day, day_of(day, {_formats("day-first")}) AS day_first,
                           day_of(day, {_formats("month-first")}) AS month_first
-              FROM (SELECT DISTINCT regexp_extract({written}, '^\D*(\d\d?[-/ ]\d\d?[-/ ]\d\d+)', 1) AS day FROM events))"""
+              FROM (SELECT DISTINCT regexp_extract({written}, '^\D*(\d\d?[-/ ]\d\d?[-/ ]\d\d+)', 1) AS day
+                    FROM events))"""
     )
     if day_first == month_first and differing:
         raise DataError(

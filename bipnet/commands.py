@@ -1,0 +1,158 @@
+"""What each command does. Results go to standard output, progress to standard error.
+
+Imports are local: serving must not load torch or DuckDB, and a bad file should be refused before torch loads.
+"""
+
+import json
+import shlex
+import sys
+from argparse import Namespace
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.configuration import Configuration, StorageSettings
+from bipnet.ingest.settings import InputSettings
+from bipnet.model.settings import TrainingSettings
+from bipnet.service.settings import ServerSettings
+
+if TYPE_CHECKING:
+    from bipnet.ingest.log import Log
+    from bipnet.model.run import Run
+
+DEMO_SETTINGS = TrainingSettings(max_epochs=3)
+
+
+def train(arguments: Namespace, configuration: Configuration) -> None:
+    out: Path = arguments.out
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise SettingsError(f"--out {out} already exists; name a new folder")
+    settings = configuration.get(TrainingSettings)
+    log = _read(arguments.events, arguments.items, configuration.get(InputSettings))
+    _train(log, settings, out.resolve().parent).save(out.resolve())
+    print(f"Saved {out}. Make it live with: bipnet export {shlex.quote(str(out))}")
+
+
+def export(arguments: Namespace, configuration: Configuration) -> None:
+    models = configuration.get(StorageSettings).models
+    _require("onnxruntime", "onnxscript")
+    if arguments.events.is_dir():
+        if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - {"models"}):
+            raise SettingsError(
+                f"--{unused[0].replace('_', '-')} cannot change a run that is already trained"
+            )
+        from bipnet.model.run import Run
+
+        run = Run.load(arguments.events)
+    else:
+        settings = configuration.get(TrainingSettings)
+        run = _train(
+            _read(arguments.events, arguments.items, configuration.get(InputSettings)), settings, models
+        )
+    bundle = _export(run, models)
+    print(f"{bundle.name} is live. Serve it with: bipnet serve --models {shlex.quote(str(models))}")
+
+
+def evaluate(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.evaluation import replay
+    from bipnet.evaluation.metrics import format_summary
+    from bipnet.service.recommender import Recommender
+    from bipnet.service.requests import MAX_SESSION_ITEMS
+
+    recommender = Recommender.load(configuration.get(StorageSettings).models)
+    # The settings may name columns of an item file, which a test log need not have.
+    features = dict.fromkeys(
+        f"{role}_column" for role in ("price", "category", "brand", "title", "available")
+    )
+    log = _read(arguments.events, None, configuration.get(InputSettings).model_copy(update=features))
+    summary = replay.evaluate(recommender.recommend_batch, log, MAX_SESSION_ITEMS)
+    print(
+        json.dumps({**summary, "model_version": recommender.version})
+        if arguments.json
+        else format_summary(summary)
+    )
+
+
+def serve(_: Namespace, configuration: Configuration) -> None:
+    from bipnet.service import server
+
+    models, settings = configuration.get(StorageSettings).models, configuration.get(ServerSettings)
+    with server.bind(settings) as listener:
+        server.serve(models, listener, settings, _announce)
+
+
+def demo(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.bundle.contents import Bundle
+    from bipnet.bundle.versions import LIVE, find_bundle
+    from bipnet.ingest.sample import CREDIT, example_basket, write_sample
+    from bipnet.service import server
+
+    folder: Path = arguments.folder
+    models, marker, settings = folder / "models", folder / "CREDIT.txt", configuration.get(ServerSettings)
+    if folder.exists() and any(folder.iterdir()) and not marker.exists():
+        raise SettingsError(f"--folder {folder} holds other files; the demo needs a folder of its own")
+    with server.bind(settings) as listener:
+        print(CREDIT)
+        if not (models / LIVE).exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            marker.write_text(f"{CREDIT}\n", encoding="utf-8")
+            _export(_train(_read(*write_sample(folder), InputSettings()), DEMO_SETTINGS, models), models)
+
+        catalogue = Bundle.open(find_bundle(models)).catalogue
+        basket = example_basket(catalogue)
+        titles = " and ".join(str(catalogue.titles[row]) for row in basket)
+        body = json.dumps({"items": [catalogue.ids[row] for row in basket], "k": 5})
+        key = ' -H "Authorization: Bearer $BIPNET_API_KEY"' if settings.api_key else ""
+
+        def announce(url: str) -> None:
+            print(f"\nWhat goes with {titles}? In another terminal:\n")
+            print(
+                f"curl -s {url}/recommend -H 'Content-Type: application/json'{key} -d {shlex.quote(body)}\n"
+            )
+            _announce(url)
+
+        server.serve(models, listener, settings, announce)
+
+
+def _announce(url: str) -> None:
+    print(f"Serving on {url} (API docs at {url}/docs). Press Ctrl+C to stop.", flush=True)
+
+
+def _require(*modules: str) -> None:
+    """Finds a missing extra before the training, not after it."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
+
+
+def _read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
+    from bipnet.ingest.log import read_log
+
+    log = read_log(events, items, settings)
+    for report in log.reports:
+        print(*report.lines(), sep="\n", file=sys.stderr)
+    return log
+
+
+def _train(log: "Log", settings: TrainingSettings, destination: Path) -> "Run":
+    from bipnet.evaluation.metrics import format_summary
+    from bipnet.model import trainer
+
+    if not log.catalogue.available.any():
+        raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
+    destination.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=destination).close()  # a folder that cannot be written should fail now
+    run = trainer.train(log, settings)
+    metrics = run.description.metrics
+    print(f"Trained for {metrics['epochs']} epoch(s). On the newest sessions, before the fit on all data:")
+    print(format_summary(metrics["validation"]), flush=True)
+    return run
+
+
+def _export(run: "Run", models: Path) -> Path:
+    from bipnet.export.job import export_run
+
+    print("exporting to ONNX and checking it against PyTorch", file=sys.stderr)
+    return export_run(run, models)

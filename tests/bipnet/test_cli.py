@@ -1,0 +1,91 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from bipnet import Recommender
+from bipnet.cli import main
+from tests.shops import bipnet, running
+
+
+def test_train_export_and_evaluate(shop, tmp_path):
+    (tmp_path / "shop.toml").write_text("dimension = 16\nseed = 1\nmax-epochs = 5\nmodels = 'live'\n")
+    files = (shop / "events.csv", "--items", shop / "items.csv")
+    variables = {"BIPNET_SEED": "2", "BIPNET_MAX_EPOCHS": "4", "OMP_NUM_THREADS": "1"}
+
+    def command(*words):
+        done = bipnet(*words, "--config", "shop.toml", cwd=tmp_path, **variables)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    assert "100%" in command("train", *files, "--out", "run", "--max-epochs", 2).stderr
+    assert len(command("export", "run").stderr.splitlines()) == 1
+    settings = Recommender.load(tmp_path / "live").info()["settings"]
+    assert (settings["dimension"], settings["seed"], settings["max_epochs"]) == (16, 2, 2)
+
+    summary = json.loads(command("evaluate", shop / "test.csv", "--json").stdout)
+    assert summary["cases"] == len((shop / "test.csv").read_text().splitlines()) - 1 - 200
+    assert summary["cases"] > summary["unseen"]["cases"]
+    for part in (summary, summary["unseen"]):
+        assert 100 >= part["precision_at_20"] > 70 > 0.7 * part["mrr_at_20"] > 10
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("export missing.csv", "missing.csv: No such file"),
+        ("export cut.csv.gz", "cut.csv.gz"),
+        ("export junk.parquet", "junk.parquet"),
+        ("export .", "not a whole bipnet training run"),
+        ("export . --seed 3", "--seed cannot change"),
+        ("export log.csv --heads 7", "must divide"),
+        ("export log.csv --without nothing", "without"),
+        ("export log.csv", "at least 10 sessions"),
+        ("export log.csv --config typo.toml", "did you mean dimension"),
+        ("export log.csv --config log.csv", "not TOML"),
+        ("train log.csv --out .", "already exists"),
+        ("evaluate log.csv", "no model in artifacts"),
+        ("serve --port 0", "no model in artifacts"),
+        ("serve --models=", "name is empty"),
+        ("serve --port 70000", "port"),
+        ("demo --port 0 --folder .", "folder of its own"),
+    ],
+)
+def test_a_mistake_is_one_line_and_a_failing_exit(tmp_path, monkeypatch, capsys, words, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").write_text("session,item\n1,a\n1,b\n")
+    (tmp_path / "cut.csv.gz").write_bytes(b"\x1f\x8b\x08\x00")
+    (tmp_path / "junk.parquet").write_text("session,item\n")
+    (tmp_path / "typo.toml").write_text("dimensoin = 8\n")
+    assert main(words.split()) == 1
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("bipnet: error: ")
+    assert cause in last
+
+
+def test_an_unknown_variable_is_an_error():
+    assert "BIPNET_APIKEY; did you mean api_key" in bipnet("serve", BIPNET_APIKEY="secret").stderr
+
+
+def test_a_damaged_bundle_is_one_line(spare_bundle, shop):
+    (spare_bundle / "scorer.onnx").write_bytes(b"junk")
+    for words in (("serve", "--port", 0, "--workers", 2), ("evaluate", shop / "test.csv")):
+        done = bipnet(*words, "--models", spare_bundle.parents[1])
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+        assert "scorer.onnx" in done.stderr
+
+
+def test_the_demo_prints_a_curl_line_that_works_and_reuses_its_bundle(tmp_path):
+    answers = []
+    for _ in range(2):
+        with running("demo", "--folder", tmp_path / "demo") as (_, printed, _):
+            assert "84.51" in printed
+            (curl,) = (line for line in printed.splitlines() if line.startswith("curl"))
+            answers.append(
+                json.loads(subprocess.check_output(curl, shell=True, env={"PATH": os.environ["PATH"]}))
+            )
+    first, second = answers
+    assert (first["strategy"], len(first["items"])) == ("model", 5)
+    assert all(item["title"].isprintable() and item["price"] > 0 for item in first["items"])
+    assert first["model_version"] == second["model_version"]
