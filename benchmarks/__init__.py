@@ -1,0 +1,1 @@
+"""Measurements of accuracy and speed. docs/benchmarks.md gives the commands and the figures."""

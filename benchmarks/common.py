@@ -1,0 +1,71 @@
+"""What the benchmarks share: their arguments, their bundles and their verdicts."""
+
+import os
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bipnet.ingest.log import read_log
+
+BIPNET = [sys.executable, "-m", "bipnet"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def parser(description: str | None) -> ArgumentParser:
+    arguments = ArgumentParser(description=description)
+    arguments.add_argument(
+        "data", type=Path, help="a folder a data set: train.csv.gz, test.csv.gz, items.csv.gz"
+    )
+    arguments.add_argument(
+        "--models", type=Path, default=Path("runs/benchmarks"), help="where bundles are kept"
+    )
+    return arguments
+
+
+def measure(*words: object) -> Cost:
+    """Runs a bipnet command, start to finish."""
+    start = time.perf_counter()
+    process = subprocess.Popen([*BIPNET, *map(str, words)], stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"bipnet {words[0]} failed")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+
+
+def export(data: Path, models: Path) -> Cost:
+    return measure("export", data / "train.csv.gz", "--items", data / "items.csv.gz", "--models", models)
+
+
+def exported(data: Path, models: Path) -> Path:
+    if not (models / "live").exists():
+        export(data, models)
+    return models
+
+
+def test_sessions(data: Path) -> list[list[str]]:
+    """What came before every test case, shuffled."""
+    log = read_log(data / "test.csv.gz")
+    ids, earlier = [log.catalogue.ids[row] for row in log.sessions.items], log.sessions.earlier
+    return [
+        ids[case - earlier[case] : case] for case in np.random.default_rng(0).permutation(log.sessions.cases)
+    ]
+
+
+class Verdicts:
+    def __init__(self) -> None:
+        self.missed = False
+
+    def hold(self, name: str, value: float, *, least: float = -np.inf, most: float = np.inf) -> None:
+        met = least <= value <= most
+        self.missed |= not met
+        target = f"= {most}" if least == most else f">= {least}" if most == np.inf else f"<= {most}"
+        print(f"{name:52}{value:10.2f}   target {target:9} {'met' if met else 'MISSED'}", flush=True)

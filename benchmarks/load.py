@@ -1,0 +1,82 @@
+"""Runs a server on one core and wrk on another."""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+
+import httpx
+
+ROUNDS = 3
+SECONDS = 5
+
+
+class Server(NamedTuple):
+    url: str
+    pid: int
+
+
+def _on_core(place: int) -> list[str]:
+    return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[place])]
+
+
+@contextmanager
+def serving(*command: object) -> Iterator[Server]:
+    """The command gets a free port as its last word."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen(
+        [*_on_core(0), *map(str, command), str(port)], stdout=subprocess.DEVNULL
+    ) as process:
+        try:
+            while True:
+                try:
+                    httpx.get(f"{url}/docs", timeout=60, trust_env=False)
+                    break
+                except httpx.ConnectError:
+                    if process.poll() is not None:
+                        raise
+                    time.sleep(0.1)
+            yield Server(url, process.pid)
+        finally:
+            process.terminate()
+
+
+def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -> dict[str, dict[str, float]]:
+    """Each trial is a URL and bodies. They take turns, so that a drift in speed hits all alike."""
+    rounds = [{name: _wrk(*trial, connections) for name, trial in trials.items()} for _ in range(ROUNDS)]
+    results = {}
+    for name in trials:
+        result = results[name] = {
+            figure: statistics.median(each[name][figure] for each in rounds) for figure in rounds[0][name]
+        }
+        print(
+            f"{name}, {connections} connection(s): {result['rate']:,.0f} requests/s, "
+            f"median {result['median_ms']:.3f} ms, 99th percentile {result['p99_ms']:.2f} ms"
+        )
+    return results
+
+
+def _wrk(url: str, bodies: Sequence[object], connections: int) -> dict[str, float]:
+    with NamedTemporaryFile("w") as file:
+        print(*map(json.dumps, bodies), sep="\n", file=file, flush=True)
+        options = [
+            "-t1",
+            f"-c{connections}",
+            f"-d{SECONDS}s",
+            "-s",
+            str(Path(__file__).with_name("replay.lua")),
+        ]
+        output = subprocess.check_output([*_on_core(1), "wrk", *options, url, "--", file.name], text=True)
+    result: dict[str, float] = json.loads(output.splitlines()[-1])
+    if result["errors"]:
+        raise SystemExit(f"{result['errors']} requests to {url} failed")
+    return result

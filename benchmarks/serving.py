@@ -1,0 +1,97 @@
+"""Holds `bipnet serve` to a plain FastAPI and ONNX server, on real test sessions. Needs Linux and wrk."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import BIPNET, Verdicts, exported, parser, test_sessions
+from benchmarks.load import Server, compare, serving
+from benchmarks.plain_server import ExactModel
+from bipnet import Recommender
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.versions import find_bundle
+
+K = 20
+CONNECTIONS = 32
+
+
+def against_plain(data: Path, models: Path, verdicts: Verdicts) -> None:
+    bodies = [{"items": items, "k": K} for items in test_sessions(data)]
+    with (
+        serving(*BIPNET, "serve", "--models", models, "--port") as ours,
+        serving(sys.executable, "-m", "benchmarks.plain_server", models) as plain,
+    ):
+        trials = {"bipnet": (f"{ours.url}/recommend", bodies), "plain": (f"{plain.url}/recommend", bodies)}
+        busy, single = compare(trials, CONNECTIONS), compare(trials, 1)
+        verdicts.hold(
+            "requests/s, times the plain server's", busy["bipnet"]["rate"] / busy["plain"]["rate"], least=4
+        )
+        ratio = single["bipnet"]["median_ms"] / single["plain"]["median_ms"]
+        verdicts.hold("single-connection median, share of the plain's", ratio, most=0.5)
+        verdicts.hold("worker's peak memory, MB", _peak_megabytes(ours), most=300)
+
+
+def agreement(data: Path, models: Path, verdicts: Verdicts) -> None:
+    exact, recommender = ExactModel(models), Recommender.load(models)
+    row_of, same = exact.bundle.catalogue.row_of, []
+    for items in test_sessions(data):
+        served = [row_of[item["id"]] for item in recommender.recommend(items, K)["items"]]
+        best = [row for row, _ in exact.best([row_of[item] for item in items if item in row_of], K)]
+        same.append(np.equal(served, best).mean())
+    verdicts.hold("places of the top 20 as in exact fp32, %", 100 * float(np.mean(same)), least=99.5)
+
+
+def with_prices(data: Path, models: Path, verdicts: Verdicts) -> None:
+    catalogue, random = Bundle.open(find_bundle(models)).catalogue, np.random.default_rng(0)
+    unfiltered, filtered, priced = [], [], []
+    for items in test_sessions(data):
+        rows = [catalogue.row_of[item] for item in items]
+        body = {"items": items, "k": K}
+        unfiltered.append(body)
+        # The categories of the latest items and a popular one, in a price range that never repeats.
+        chosen = [
+            *rows[-2:],
+            random.choice(len(catalogue), p=catalogue.popularity / catalogue.popularity.sum()),
+        ]
+        categories = [name for row in chosen if (name := catalogue.categories.values[row])]
+        wanted = {
+            "categories": categories,
+            "min_price": random.uniform(0, 1),
+            "max_price": random.uniform(3, 20),
+        }
+        filtered.append(body | {"filter": wanted})
+        prices = np.nan_to_num(catalogue.prices[rows], nan=2) * random.uniform(0.5, 1.5, len(rows))
+        entries = [{"id": item, "price": round(price, 2)} for item, price in zip(items, prices, strict=True)]
+        priced.append(body | {"items": entries})
+    with serving(*BIPNET, "serve", "--models", models, "--port") as server:
+        kinds = {"unfiltered": unfiltered, "filtered": filtered, "own prices": priced}
+        results = compare(
+            {name: (f"{server.url}/recommend", bodies) for name, bodies in kinds.items()}, CONNECTIONS
+        )
+    for name, least in (("filtered", 70), ("own prices", 50)):
+        share = results[name]["rate"] / results["unfiltered"]["rate"]
+        verdicts.hold(f"{name}, % of the unfiltered rate", 100 * share, least=least)
+
+
+def _peak_megabytes(server: Server) -> float:
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+    return int(kibibytes) * 1024 / 1e6
+
+
+def main() -> int:
+    arguments, verdicts = parser(__doc__).parse_args(), Verdicts()
+    for name, benchmark in (
+        ("diginetica", against_plain),
+        ("diginetica", agreement),
+        ("grocery", with_prices),
+    ):
+        data = arguments.data / name
+        print(f"\n{name}")
+        benchmark(data, exported(data, arguments.models / name), verdicts)
+    return verdicts.missed
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
