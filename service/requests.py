@@ -9,12 +9,13 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    GetPydanticSchema,
     StrictBool,
     Tag,
     ValidationError,
     WithJsonSchema,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import core_schema
 
 from bipnet.bundle.catalogue import MAX_PRICE, MAX_TEXT_LENGTH
 from bipnet.bundle.errors import RequestError
@@ -35,12 +36,8 @@ def _whole(value: object) -> object:
     return value
 
 
-def _text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if type(number := _whole(value)) is int:
-        return str(number)
-    raise PydanticCustomError("id_type", "Input should be a string or a whole number")
+def _decimal(value: object) -> object:
+    return str(number) if type(number := _whole(value)) is int else value
 
 
 def _no_session_id(value: object) -> None:
@@ -48,10 +45,17 @@ def _no_session_id(value: object) -> None:
         raise ValueError("this service stores no sessions; send the session's `items`")
 
 
+# Strings are tried first, so that a long list of them is checked without a call into Python for each.
+_STRING = core_schema.str_schema(strict=True, max_length=MAX_TEXT_LENGTH)
+_TEXT = core_schema.union_schema(
+    [_STRING, core_schema.no_info_before_validator_function(_decimal, _STRING)],
+    mode="left_to_right",
+    custom_error_type="text_type",
+    custom_error_message=f"Input should be a whole number or a string of up to {MAX_TEXT_LENGTH} characters",
+)
 Text = Annotated[
     str,
-    Field(max_length=MAX_TEXT_LENGTH),
-    BeforeValidator(_text),
+    GetPydanticSchema(lambda *_: _TEXT.copy()),
     WithJsonSchema({"anyOf": [{"type": "string", "maxLength": MAX_TEXT_LENGTH}, {"type": "integer"}]}),
 ]
 Texts = Annotated[list[Text], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]

@@ -87,16 +87,19 @@ def test_a_long_session_uses_its_latest_items_and_excludes_them_all(recommender,
 
 
 def test_whole_numbers_are_their_decimal_strings(recommender):
-    for seven in (7, 7.0, np.int64(7)):
+    for seven in (7, 7.0, np.int64(7), np.str_("7")):
         assert_same_answer(recommender.recommend([seven]), recommender.recommend(["7"]))
     assert ids(recommender.recommend(["007"])) != ids(recommender.recommend(["7"]))
 
 
 def test_a_new_item_is_understood_by_its_features(recommender):
-    for category in ("boots", "hats"):
-        answer = recommender.recommend([{"id": "new", "price": 30, "category": category, "brand": "acme"}])
+    same_category = []
+    for listed in filter(lambda item: item["category"], ON_SALE.values()):
+        new = {"id": "new", **{name: listed[name] for name in ("price", "category", "brand")}}
+        answer = recommender.recommend([new])
         assert (answer["strategy"], answer["unknown_items"]) == ("model", [])
-        assert Counter(item["category"] for item in answer["items"]).most_common(1)[0][0] == category
+        same_category += [item["category"] == new["category"] for item in answer["items"]]
+    assert np.mean(same_category) > 0.45  # by chance, 0.25
 
 
 def test_a_price_in_a_request_counts_there_and_nowhere_else(recommender):
