@@ -102,7 +102,7 @@ def demo(arguments: Namespace, configuration: Configuration) -> None:
 
         catalogue = Bundle.open(find_bundle(models)).catalogue
         basket = example_basket(catalogue)
-        titles = " and ".join(str(catalogue.titles[row]) for row in basket)
+        titles = " and ".join(f'"{catalogue.titles[row]}"' for row in basket)
         body = json.dumps({"items": [catalogue.ids[row] for row in basket], "k": 5})
         key = ' -H "Authorization: Bearer $BIPNET_API_KEY"' if settings.api_key else ""
 
