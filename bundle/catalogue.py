@@ -33,6 +33,10 @@ class Labels:
     def code_of(self) -> dict[str | None, int]:
         return {name: code for code, name in enumerate(self.names)}
 
+    def find(self, name: str) -> int:
+        """A name's code, or NO_LABEL. No-break spaces count as plain ones, as they do in a shop's files."""
+        return self.code_of.get(name.replace("\xa0", " "), NO_LABEL)
+
     @cached_property
     def values(self) -> list[str | None]:
         return [self.names[code] for code in self.codes.tolist()]

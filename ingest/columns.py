@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bipnet.bundle.errors import DataError
-from bipnet.ingest.settings import InputSettings
+from bipnet.ingest.settings import NO_COLUMN, InputSettings
 
 # Usual names, best first. Two columns that match at the same rank are ambiguous.
 USUAL_NAMES = {
@@ -16,13 +16,20 @@ USUAL_NAMES = {
         "basket order invoice",
     ),
     "item": ("itemid", "productid articleid sku stockcode", "item product"),
-    "time": ("timestamp eventtime datetime eventtimestamp transactiontimestamp", "time ts createdat"),
+    "time": (
+        "timestamp eventtime datetime eventtimestamp transactiontimestamp",
+        "time ts createdat ordertime invoicetime",
+    ),
     "date": ("date eventdate orderdate invoicedate",),
-    "price": ("price", "unitprice itemprice productprice"),
-    "category": ("category", "categoryid categorycode categoryname productcategory itemcategory"),
+    "price": ("price", "unitprice itemprice productprice", "regularprice"),
+    "category": (
+        "category",
+        "categoryid categorycode categoryname productcategory itemcategory",
+        "categories",
+    ),
     "brand": ("brand", "brandid brandname itembrand productbrand", "manufacturer vendor"),
     "title": ("title", "productname itemname producttitle"),
-    "available": ("available", "isavailable instock availability"),
+    "available": ("available", "isavailable instock availability", "stock stockquantity inventory"),
 }
 FEATURES = ("price", "category", "brand", "title")
 
@@ -34,6 +41,10 @@ class Layout:
     required: tuple[str, ...]
     optional: tuple[str, ...]
     last_resorts: dict[str, str]  # names that are only plain in this kind of file
+    encoding_setting: str
+
+    def encoding(self, settings: InputSettings) -> str:
+        return str(getattr(settings, self.encoding_setting))
 
     def is_header(self, names: Sequence[str], settings: InputSettings) -> bool:
         return all(self._candidates(role, names, settings) for role in self.required)
@@ -56,6 +67,8 @@ class Layout:
         return found
 
     def _candidates(self, role: str, names: Sequence[str], settings: InputSettings) -> list[int]:
+        if role in self.optional and settings.column("time" if role == "date" else role) == NO_COLUMN:
+            return []
         plain = [_plain(name) for name in names]
         ranks = [rank.split() for rank in (*USUAL_NAMES[role], self.last_resorts.get(role, ""))]
         if named := settings.column(role):
@@ -68,15 +81,19 @@ class Layout:
         return []
 
 
-EVENT_LOG = Layout(("session", "item"), ("time", "date", *FEATURES), {})
-ITEM_FILE = Layout(("item",), (*FEATURES, "available"), {"item": "id", "title": "name"})
+EVENT_LOG = Layout(("session", "item"), ("time", "date", *FEATURES), {}, "encoding")
+ITEM_FILE = Layout(("item",), (*FEATURES, "available"), {"item": "id", "title": "name"}, "items_encoding")
 
 
 def require_named_columns(settings: InputSettings, used: Sequence[dict[str, str]]) -> None:
     """A flag that names a column of neither file is a mistake, not something to pass over."""
     for role in USUAL_NAMES:
         named = settings.column(role)
-        if named and not any(_plain(columns.get(role, "")) == _plain(named) for columns in used):
+        if (
+            named
+            and named != NO_COLUMN
+            and not any(_plain(columns.get(role, "")) == _plain(named) for columns in used)
+        ):
             raise DataError(f"--{role}-column: no column {named!r} was found for the {role}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bipnet.bundle.catalogue import MAX_TEXT_LENGTH, Catalogue
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.columns import EVENT_LOG, ITEM_FILE, Layout, require_named_columns
+from bipnet.ingest.items import FEATURES, list_items
 from bipnet.ingest.prices import add_amounts
 from bipnet.ingest.report import FileReport
 from bipnet.ingest.sessions import Sessions
@@ -15,9 +16,8 @@ from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.tables import Database, load_table, scratch_database
 from bipnet.ingest.times import add_moments
 
-YES = ["true", "t", "yes", "y", "1", "1.0", "in stock", "in_stock", "instock"]
-NO = ["false", "f", "no", "n", "0", "0.0", "out of stock", "out_of_stock", "outofstock", "sold out"]
-FEATURES = "COLUMNS(['title', 'amount', 'category', 'brand'])"
+# What trackers write for a visitor without a session. Taken as an ID, it would join strangers.
+NO_SESSION = ["none", "undefined", "unknown", "-"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
                 FROM events GROUP BY item"""
         )
         if items:
-            _list_items(database, reports[1])
+            list_items(database, reports[1])
         else:
             database.run("CREATE TABLE listed AS SELECT *, true AS available FROM logged")
         catalogue = _catalogue(database)
@@ -51,7 +51,12 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
 
 def _load(database: Database, table: str, path: Path, layout: Layout, settings: InputSettings) -> FileReport:
     report = load_table(database, table, path, layout, settings)
+    if "session" in layout.required:
+        database.run(f"UPDATE {table} SET session = NULL WHERE lower(session) IN ?", NO_SESSION)
     for role in layout.required:
+        query = rf"SELECT min({role}) FROM {table} WHERE regexp_full_match({role}, '\d[.,]\d+[eE]\+\d+')"
+        if rounded := database.row(query)[0]:
+            raise DataError(f"{path}: the {role} ID {rounded!r} was rounded as a number; save IDs as text")
         (count,) = database.row(f"DELETE FROM {table} WHERE {role} IS NULL")
         report.note(count, f"with no {role}: dropped")
     if not database.row(f"SELECT count(*) FROM {table}")[0]:
@@ -69,34 +74,6 @@ def _load(database: Database, table: str, path: Path, layout: Layout, settings: 
     database.run(f"UPDATE {table} SET {', '.join(spaced)}")
     add_amounts(database, table, report, settings)
     return report
-
-
-def _list_items(database: Database, report: FileReport) -> None:
-    (totals,) = database.row(
-        """DELETE FROM items WHERE regexp_full_match(item, '(?i)(grand |sub)?(totals?|sum):?')
-               AND item NOT IN (SELECT item FROM logged)"""
-    )
-    report.note(totals, "with a spreadsheet's total: skipped")
-    (unclear,) = database.row("SELECT min(available) FROM items WHERE NOT lower(available) IN ?", YES + NO)
-    if unclear:
-        raise DataError(f"{report.file}: availability must be true or false, not {unclear[:40]!r}")
-    database.run(
-        f"""CREATE TABLE listed AS
-            SELECT item, arg_max({FEATURES}, rowid), count(*) - 1 AS repeats,
-                   coalesce(arg_max(lower(available) IN ?, rowid), true) AS available
-            FROM items GROUP BY item""",
-        YES,
-    )
-    repeats, example = database.row("SELECT sum(repeats), min(item) FROM listed WHERE repeats > 0")
-    report.note(repeats, "that repeat an item: later values win", example)
-
-    unlisted, example = database.row("SELECT count(*), min(item) FROM logged ANTI JOIN listed USING (item)")
-    if unlisted == database.row("SELECT count(*) FROM logged")[0]:
-        (listed,) = database.row("SELECT min(item) FROM listed")
-        raise DataError(
-            f"{report.file}: lists no item of the log; it has {listed!r}, the log has {example!r}"
-        )
-    report.note(unlisted, "items of the log are not listed: learnt from, never recommended", example)
 
 
 def _catalogue(database: Database) -> Catalogue:

@@ -12,8 +12,8 @@ from bipnet.ingest.report import FileReport
 from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.tables import Database
 
-# A number, with a currency's sign or code on either side.
-_CURRENCY = r"(?:[^\W\d]{1,3}\.?)?[^\w\s.,()+\u2212-]?"
+# A number, with a currency's sign or code on either side. The k of 1.2k is neither.
+_CURRENCY = r"(?![kKmM]$)(?:[^\W\d]{1,3}\.?)?[^\w\s.,()+\u2212-]?"
 _AMOUNT = re.compile(
     rf"([-\u2212(]?){_CURRENCY}([-+\u2212]?)([\d.,]*\d(?:[eE][-+]?\d+)?)(?:[.,]-)?{_CURRENCY}([-)]?)"
 )
@@ -53,9 +53,8 @@ def add_amounts(database: Database, table: str, report: FileReport, settings: In
         else:
             unreadable.append(text)
     left = "the price counts as missing"
-    report.unreadable(
-        sum(map(counts.__getitem__, unreadable)), "an unreadable price", min(unreadable, default=None), left
-    )
+    count, example = sum(map(counts.__getitem__, unreadable)), min(unreadable, default=None)
+    report.unreadable(count, "an unreadable price", example, left, "leave such prices empty")
     report.note(sum(map(counts.__getitem__, not_positive)), f"with a price of zero or less: {left}")
 
     database.run(f"ALTER TABLE {table} ADD COLUMN amount DOUBLE")

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+NO_COLUMN = "none"  # in place of an optional column's name, to have it ignored
+
 
 class InputSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -19,9 +21,10 @@ class InputSettings(BaseModel):
     available_column: str | None = Field(None, description="item file's column that says what is on sale")
     date_order: Literal["day-first", "month-first"] | None = Field(None, description="how to read 03/04/2024")
     decimal: Literal["point", "comma"] | None = Field(None, description="the decimal mark in 1.234 or 1,234")
-    encoding: str = Field("utf-8", description="encoding of text files, such as cp1252 or utf-16")
+    encoding: str = Field("utf-8", description="encoding of the event log, such as cp1252 or utf-16")
+    items_encoding: str = Field("utf-8", description="encoding of the item file")
 
-    @field_validator("encoding")
+    @field_validator("encoding", "items_encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
         try:

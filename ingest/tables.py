@@ -18,12 +18,14 @@ from bipnet.ingest.columns import Layout
 from bipnet.ingest.report import FileReport
 from bipnet.ingest.settings import InputSettings
 
+PARQUET = {".parquet", ".pq"}
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 50
 LONGEST_HEADER = 100_000
 TIDY = r"""
     CREATE MACRO unless_missing(text) AS
-        CASE WHEN lower(text) NOT IN ('', 'null', '\n', 'nan', 'n/a', '#n/a') THEN text END;
+        CASE WHEN lower(text) NOT IN ('', 'null', '\n', 'nan', 'n/a', '#n/a', '(not set)')
+            THEN text END;
     CREATE MACRO tidy(text) AS unless_missing(trim(text, ' ' || chr(9) || chr(160)));
 """
 
@@ -57,12 +59,14 @@ def load_table(
     suffix = path.suffix.lower()
     if suffix in {".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz"}:
         raise DataError(f"{path}: {suffix} files cannot be read; give CSV, gzipped CSV or Parquet")
-    load = _load_parquet if suffix in {".parquet", ".pq"} else _load_csv
+    load = _load_parquet if suffix in PARQUET else _load_csv
     try:
         return load(database, table, path, layout, settings)
     except UnicodeError:
+        flag = f"--{layout.encoding_setting.replace('_', '-')}"
         raise DataError(
-            f"{path}: not {settings.encoding} text; name its encoding, as in --encoding cp1252 or utf-16"
+            f"{path}: not {layout.encoding(settings)} text; name its encoding with {flag} "
+            "(Excel writes cp1252 or utf-16), or end its name in .gz or .parquet if it is such a file"
         ) from None
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}") from None
@@ -87,7 +91,7 @@ def _load_parquet(
             whole = rf"regexp_replace({text}, '\.0+$', '')"
             text = rf"regexp_replace({text}, '^([\d.]+)$', '\1e0')" if role == "price" else whole
         values[role] = text
-    report = FileReport(str(path), {role: names[position] for role, position in positions.items()})
+    report = FileReport.of_header(str(path), names, positions)
     report.rows = _create(database, table, layout, values, "read_parquet(?)", source)
     return report
 
@@ -98,7 +102,10 @@ def _load_csv(
     # DuckDB gets the rows below the header as UTF-8 with one kind of line ending.
     body = database.folder / f"{table}.csv"
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding=settings.encoding) as text, body.open("w", encoding="utf-8") as copy:
+    with (
+        opener(path, "rt", encoding=layout.encoding(settings)) as text,
+        body.open("w", encoding="utf-8") as copy,
+    ):
         separator, names, header_line = _find_header(text, layout, settings, path)
         positions = layout.match(names, settings, str(path))
         shutil.copyfileobj(text, copy)
@@ -107,7 +114,7 @@ def _load_csv(
         escape = '"', rejects_table = '{table}_rejects', rejects_scan = '{table}_scan')"""
     columns = {f"c{position}": "VARCHAR" for position in range(len(names))}
     values = {role: f"c{position}" for role, position in positions.items()}
-    report = FileReport(str(path), {role: names[position] for role, position in positions.items()})
+    report = FileReport.of_header(str(path), names, positions)
     report.rows = _create(database, table, layout, values, reader, str(body), separator, columns)
     body.unlink()
 

@@ -1,9 +1,14 @@
 """Reads the times of an event log."""
 
+import re
+
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.report import FileReport
-from bipnet.ingest.settings import InputSettings
+from bipnet.ingest.settings import NO_COLUMN, InputSettings
 from bipnet.ingest.tables import Database
+
+LIKE_A_TIME = re.compile(r"(?i:timestamp|(?:^|[\W_])(?:time|date|datetime|ts|at)$)|[a-z](?:Time|Date|At)$")
+REMEDY = f"write times as 2024-03-14 13:05:00, or pass --time-column {NO_COLUMN} for row order"
 
 _NAMED_MONTHS = [
     spelling.replace("%b", month)
@@ -34,6 +39,8 @@ MACROS = rf"""
         WHEN regexp_matches(text, '^\d+([.,]\d+)?$') THEN replace(text, ',', '.')::DOUBLE
         WHEN regexp_matches(text, '^\d{{4}}-\d\d-\d\d([T ]\d\d:\d\d:[\d.]+( UTC|Z|[+-][\d:]+)?)?$')
             THEN epoch(try_cast(text AS TIMESTAMPTZ))
+        WHEN regexp_matches(text, '^\d{{8}}T\d{{6}}')
+            THEN epoch(try_strptime(replace(text, 'Z', ''), ['%Y%m%dT%H%M%S', '%Y%m%dT%H%M%S%z']))
         ELSE epoch(day_of(regexp_replace(text, '{CLOCK}', ''), formats))
             + clock_of(regexp_extract(text, '{CLOCK}', ['clock', 'half', 'zone']))
         END;
@@ -46,14 +53,22 @@ WRITTEN = r"""CASE WHEN regexp_matches("time", '^\d{1,2}:') THEN coalesce("date"
 def add_moments(database: Database, report: FileReport, settings: InputSettings) -> None:
     """Gives `events` a column `moment` to sort by, and drops the rows whose time cannot be read."""
     database.run("ALTER TABLE events ADD COLUMN moment DOUBLE DEFAULT 0")
+    if "time" not in report.columns and not settings.time_column:
+        # Passing over a time would teach sessions backwards if the log is newest first.
+        for name in filter(LIKE_A_TIME.search, report.ignored):
+            raise DataError(
+                f"{report.file}: {name!r} may be the time of the events; "
+                f"pass --time-column {name!r}, another column, or {NO_COLUMN} for row order"
+            )
     if not report.columns.keys() & {"time", "date"}:
+        report.notes.append("no time column: row order is the order")
         return
     written = WRITTEN.replace("{}", '"time"' if "time" in report.columns else '"date"')
     database.run(MACROS)
     order = settings.date_order or _date_order(database, written, report)
     database.run(f"UPDATE events SET moment = seconds({written}, {_formats(order)})")
     count, example = database.row(f"SELECT count(*), min({written}) FROM events WHERE moment IS NULL")
-    report.unreadable(count, "no readable time", example, "dropped")
+    report.unreadable(count, "no readable time", example, "dropped", REMEDY)
     database.run("DELETE FROM events WHERE moment IS NULL")
 
 

@@ -59,6 +59,7 @@ SAVED_AS = {
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "currency": CLEAN.replace("1200.5", '"$1,200.50"').replace("19.9", "19.90 EUR"),
     "nulls": CLEAN.replace(",,", ",NULL,"),
+    "no session": CLEAN + "(not set),x,2024-03-02,,,\nundefined,x,2024-03-02,,,\n",
     "joined": CLEAN + CLEAN.splitlines()[0],
 }
 
@@ -88,7 +89,15 @@ def test_gzip_parquet_and_other_encodings(read, tmp_path):
             "%d.%m.%Y %H:%M",
             "%d/%m/%Y %H:%M",
         ),
-        *("%m/%d/%y %I:%M %p", "%d %b %Y %H:%M", '"%B %d, %Y %I:%M %p"', "%s", "%s000", "%Y%m%d%H%M%S"),
+        *(
+            "%m/%d/%y %I:%M %p",
+            "%d %b %Y %H:%M",
+            '"%B %d, %Y %I:%M %p"',
+            "%s",
+            "%s000",
+            "%Y%m%d%H%M%S",
+            "%Y%m%dT%H%M%SZ",
+        ),
     ],
 )
 def test_times_in_any_usual_spelling_give_one_order(read, spelling):
@@ -148,6 +157,28 @@ def test_flags_name_unusual_columns_and_settle_what_is_ambiguous(read):
     ]
 
 
+def test_each_file_has_its_own_encoding(read):
+    items = "item,brand\ncaf\u00e9,M\u00fcller".encode("cp1252")
+    assert contents(read(CLEAN, items, items_encoding="cp1252"))[1]["caf\u00e9"] == (
+        None,
+        "boots",
+        "M\u00fcller",
+    )
+
+
+def test_columns_can_be_turned_off_and_unused_ones_are_listed(read):
+    log = read(
+        "session,item,date,price\ns,b,junk,junk\ns,a,junk,junk", time_column="none", price_column="none"
+    )
+    assert contents(log)[0] == [["b", "a"]]
+    assert log.reports[0].lines()[0].endswith("not used: 'date', 'price'")
+
+
+def test_stock_counts_and_feed_words_say_what_is_on_sale(read):
+    log = read("session,item\ns,a", "sku,stock\na,12\nb,0\nc,-1\nd,Pre-order\ne,out_of_stock")
+    assert log.catalogue.available.tolist() == [True, False, False, True, False]
+
+
 def test_a_row_cut_short_is_dropped_and_reported(read):
     log = read(CLEAN + "s3,00")
     assert contents(log) == EXPECTED
@@ -167,6 +198,11 @@ def test_a_row_cut_short_is_dropped_and_reported(read):
         ("session,item,time\n1,a,soon\n1,b,later", None, {}, "no readable time"),
         ("session,item,price\n1,a,cheap\n1,b,dear", None, {}, "unreadable price"),
         ("session,item\n1," + "x" * 2000, None, {}, "1024"),
+        (CLEAN, b"item\ncaf\xe9", {}, "--items-encoding"),
+        ("session,item\n1,4.00638E+12", None, {}, "rounded"),
+        ("session,item,viewed_at\n1,a,2024-01-01", None, {}, "--time-column 'viewed_at'"),
+        ("session,item,price\n1,a,1.2k", None, {}, "unreadable price"),
+        ("session,item\n1,08\n1,09\n1,10", "item\n8\n9\n10", {}, "leading zeros"),
         (CLEAN, "item\nother", {}, "lists no item of the log"),
         (CLEAN, "item,available\n7,maybe", {}, "maybe"),
     ],
