@@ -13,8 +13,10 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.bundle.versions import LIVE, find_bundle
 from bipnet.configuration import Configuration, StorageSettings
-from bipnet.ingest.settings import InputSettings
+from bipnet.ingest.columns import FEATURES
+from bipnet.ingest.settings import NO_COLUMN, InputSettings
 from bipnet.model.settings import TrainingSettings
 from bipnet.service.settings import ServerSettings
 
@@ -36,9 +38,11 @@ def train(arguments: Namespace, configuration: Configuration) -> None:
 
 
 def export(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.ingest.tables import PARQUET
+
     models = configuration.get(StorageSettings).models
     _require("onnxruntime", "onnxscript")
-    if arguments.events.is_dir():
+    if arguments.events.is_dir() and arguments.events.suffix.lower() not in PARQUET:
         if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - {"models"}):
             raise SettingsError(
                 f"--{unused[0].replace('_', '-')} cannot change a run that is already trained"
@@ -56,18 +60,18 @@ def export(arguments: Namespace, configuration: Configuration) -> None:
 
 
 def evaluate(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.bundle.contents import Bundle
     from bipnet.evaluation import replay
     from bipnet.evaluation.metrics import format_summary
     from bipnet.service.recommender import Recommender
     from bipnet.service.requests import MAX_SESSION_ITEMS
 
-    recommender = Recommender.load(configuration.get(StorageSettings).models)
-    # The settings may name columns of an item file, which a test log need not have.
-    features = dict.fromkeys(
-        f"{role}_column" for role in ("price", "category", "brand", "title", "available")
-    )
+    bundle = Bundle.open(find_bundle(configuration.get(StorageSettings).models))
+    recommender = Recommender(bundle)
+    # Features come from the bundle, so a test log's own cannot be at fault.
+    features = {f"{role}_column": NO_COLUMN for role in (*FEATURES, "available")}
     log = _read(arguments.events, None, configuration.get(InputSettings).model_copy(update=features))
-    summary = replay.evaluate(recommender.recommend_batch, log, MAX_SESSION_ITEMS)
+    summary = replay.evaluate(recommender.recommend_batch, log, bundle.catalogue, MAX_SESSION_ITEMS)
     print(
         json.dumps({**summary, "model_version": recommender.version})
         if arguments.json
@@ -85,7 +89,6 @@ def serve(_: Namespace, configuration: Configuration) -> None:
 
 def demo(arguments: Namespace, configuration: Configuration) -> None:
     from bipnet.bundle.contents import Bundle
-    from bipnet.bundle.versions import LIVE, find_bundle
     from bipnet.ingest.sample import CREDIT, example_basket, write_sample
     from bipnet.service import server
 
@@ -133,6 +136,9 @@ def _read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
     log = read_log(events, items, settings)
     for report in log.reports:
         print(*report.lines(), sep="\n", file=sys.stderr)
+    sessions = log.sessions
+    sizes = f"{len(sessions):,} sessions, the longest of {sessions.lengths.max():,} events"
+    print(f"{len(log.catalogue):,} items; {sizes}", file=sys.stderr)
     return log
 
 
@@ -142,6 +148,8 @@ def _train(log: "Log", settings: TrainingSettings, destination: Path) -> "Run":
 
     if not log.catalogue.available.any():
         raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
+    if destination.is_file():
+        raise SettingsError(f"{destination} is a file, where a folder is needed")
     destination.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=destination).close()  # a folder that cannot be written should fail now
     run = trainer.train(log, settings)

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -83,20 +84,26 @@ def _from_file(path: Path | None) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SettingsError(f"{path}: not TOML in UTF-8: {error}") from None
+    for key in (key for key, value in values.items() if isinstance(value, dict)):
+        raise SettingsError(f"{path}: settings go at the top level; remove the line [{key}]")
     return {_known(key, f"{path}: unknown key {key!r}"): value for key, value in values.items()}
 
 
 def _from_environment() -> dict[str, str]:
     return {
-        _known(name.removeprefix(PREFIX), f"unknown variable {name}"): value
+        _known(name.removeprefix(PREFIX), f"unknown variable {name}", _variable): value
         for name, value in os.environ.items()
         if name.startswith(PREFIX)
     }
 
 
-def _known(key: str, complaint: str) -> str:
+def _variable(name: str) -> str:
+    return PREFIX + name.upper()
+
+
+def _known(key: str, complaint: str, spell: Callable[[str], str] = str) -> str:
     name = key.lower().replace("-", "_")
     if name not in KNOWN:
         close = get_close_matches(name, KNOWN, n=1)
-        raise SettingsError(f"{complaint}; did you mean {close[0]}?" if close else complaint)
+        raise SettingsError(f"{complaint}; did you mean {spell(close[0])}?" if close else complaint)
     return name

@@ -25,6 +25,12 @@ def find_bundle(path: Path) -> Path:
     if (path / MANIFEST).exists() or path.parent.name == VERSIONS:
         return path
     if not (path / LIVE).is_file():
+        if found := max(
+            [*path.glob(f"[!.]*/{MANIFEST}"), *path.glob(f"{VERSIONS}/[!.]*/{MANIFEST}")], default=None
+        ):
+            raise BundleError(
+                f"{path} has no file `{LIVE}`; name a models folder, or a bundle such as {found.parent}"
+            )
         raise BundleError(f"no model in {path}; make one with `bipnet export EVENTS --models {path}`")
     version = (path / LIVE).read_text(encoding="utf-8", errors="replace").strip()
     if not version or not version.isprintable() or not (path / VERSIONS / version).is_dir():

@@ -22,6 +22,9 @@ def format_summary(summary: dict[str, Any]) -> str:
         f"{name:20}{row['cases']:10,}{row['precision_at_20']:8.2f}{row['mrr_at_20']:8.2f}"
         for name, row in rows
     ]
+    for kind in ("unknown", "unavailable"):
+        if count := summary.get(f"{kind}_targets"):
+            lines.append(f"{count:,} cases are misses because their target is {kind}")
     return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.catalogue import Catalogue
 from bipnet.bundle.errors import DataError
 from bipnet.evaluation.metrics import CUTOFF, MISS, summarise
 from bipnet.ingest.log import Log
@@ -16,11 +17,22 @@ CASES_PER_CALL = 256
 Answerer = Callable[[list[dict[str, Any]]], Sequence[Mapping[str, Any]]]
 
 
-def evaluate(answer: Answerer, log: Log, longest_session: int) -> dict[str, Any]:
+def evaluate(answer: Answerer, log: Log, catalogue: Catalogue, longest_session: int) -> dict[str, Any]:
     """Every prefix of every session is a case. A target that the model does not know is a miss."""
     sessions = log.sessions
     if not len(sessions.cases):
         raise DataError(f"{log.reports[0].file}: no session has two events, so there is nothing to predict")
+    rows = np.array([catalogue.row_of.get(item_id, -1) for item_id in log.catalogue.ids])
+    if rows.max() < 0:
+        raise DataError(
+            f"{log.reports[0].file}: the model knows none of its items; "
+            f"it has {log.catalogue.ids[0]!r}, the model has {catalogue.ids[0]!r}"
+        )
+    targets = rows[sessions.items[sessions.cases]]
+    out_of_reach = {
+        "unknown_targets": int((targets < 0).sum()),
+        "unavailable_targets": int((~catalogue.available[targets[targets >= 0]]).sum()),
+    }
     ids = np.array(log.catalogue.ids, dtype=object)[sessions.items].tolist()
     unseen_cases = sessions.cases[~sessions.repeats[sessions.cases]]
 
@@ -43,4 +55,4 @@ def evaluate(answer: Answerer, log: Log, longest_session: int) -> dict[str, Any]
     with tqdm(
         total=total, desc="evaluating", unit="case", unit_scale=True, leave=False, disable=None
     ) as progress:
-        return summarise(ranks(sessions.cases, False), ranks(unseen_cases, True))
+        return summarise(ranks(sessions.cases, False), ranks(unseen_cases, True)) | out_of_reach

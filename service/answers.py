@@ -58,6 +58,7 @@ class Recommendations(TypedDict):
     unknown_items: list[str]
     model_version: str
     request_id: str
+    new_items: NotRequired[list[str]]
     unknown_candidates: NotRequired[list[str]]
     explanation: NotRequired[Explanation]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bipnet.bundle.arrays import Mask
-from bipnet.bundle.catalogue import Catalogue, Labels
+from bipnet.bundle.catalogue import NO_LABEL, Catalogue, Labels
 from bipnet.service.requests import Constraints, Filter
 
 
@@ -47,7 +47,8 @@ def _passing(catalogue: Catalogue, wanted: Filter, allowed: Mask) -> Mask:
 
 def _labelled(labels: Labels, names: list[str]) -> Mask:
     wanted = np.zeros(len(labels.names), dtype=np.bool_)
-    wanted[[labels.code_of[name] for name in names if name in labels.code_of]] = True
+    wanted[list(map(labels.find, names))] = True
+    wanted[NO_LABEL] = False
     return wanted.take(labels.codes)
 
 

@@ -147,6 +147,8 @@ class Recommender:
             "model_version": self.version,
             "request_id": os.urandom(12).hex(),
         }
+        if session.new:
+            answer["new_items"] = list(dict.fromkeys(session.new))
         if request.candidates is not None:
             known = self._catalogue.row_of
             answer["unknown_candidates"] = [

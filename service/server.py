@@ -2,9 +2,14 @@
 
 import gc
 import ipaddress
+import multiprocessing
+import signal
 import socket
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import uvicorn
@@ -66,12 +71,21 @@ def serve(
     host, port = listener.getsockname()[:2]
     announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     if settings.workers == 1:
-        uvicorn.Server(config).run([listener])
+        with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has shut down
+            uvicorn.Server(config).run([listener])
     else:
         Multiprocess(config, sockets=[listener]).run()
 
 
 def _load_app(bundle: Path, api_key: str | None) -> ASGIApp:
+    if supervisor := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
     app = create_app(Recommender.load(bundle), api_key)
     gc.freeze()  # or each full collection would walk the whole catalogue
     return app
+
+
+def _stop_after(supervisor: BaseProcess) -> None:
+    """A worker that outlived a killed supervisor would keep the port, and go on serving an old model."""
+    supervisor.join()
+    signal.raise_signal(signal.SIGTERM)

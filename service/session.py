@@ -27,6 +27,7 @@ class Session:
     events: list[Event] = field(default_factory=list)  # the latest, which the network reads; oldest first
     seen: list[int] = field(default_factory=list)  # every catalogue item of the session
     unknown: list[str] = field(default_factory=list)
+    new: list[str] = field(default_factory=list)  # not in the catalogue, but understood by their features
 
 
 class SessionReader:
@@ -49,6 +50,8 @@ class SessionReader:
                 session.seen.append(row)
             if not isinstance(entry, str):
                 event = self._as_described(entry, event)
+                if event and row == NEW_ITEM:
+                    session.new.append(item_id)
             if event:
                 session.events.append(event)
             else:
@@ -60,9 +63,9 @@ class SessionReader:
         """None for a new item of which the model recognises nothing."""
         _, row, _, category, brand = known or Event(item.id, NEW_ITEM, NO_PRICE, NO_LABEL, NO_LABEL)
         if item.category is not None:
-            category = self._catalogue.categories.code_of.get(item.category, NO_LABEL)
+            category = self._catalogue.categories.find(item.category)
         if item.brand is not None:
-            brand = self._catalogue.brands.code_of.get(item.brand, NO_LABEL)
+            brand = self._catalogue.brands.find(item.brand)
         level = self._price_levels.level(item.price or (self._prices[row] if known else math.nan), category)
         if not known and (level, category, brand) == (NO_PRICE, NO_LABEL, NO_LABEL):
             return None

@@ -1,6 +1,8 @@
 import json
 import os
 import subprocess
+import sys
+import time
 
 import pytest
 
@@ -43,6 +45,8 @@ def test_train_export_and_evaluate(shop, tmp_path):
         ("export log.csv --without nothing", "without"),
         ("export log.csv", "at least 10 sessions"),
         ("export log.csv --config typo.toml", "did you mean dimension"),
+        ("export log.csv --config tables.toml", "remove the line [server]"),
+        ("export log.csv --models log.csv", "is a file"),
         ("export log.csv --config log.csv", "not TOML"),
         ("train log.csv --out .", "already exists"),
         ("evaluate log.csv", "no model in artifacts"),
@@ -58,14 +62,27 @@ def test_a_mistake_is_one_line_and_a_failing_exit(tmp_path, monkeypatch, capsys,
     (tmp_path / "cut.csv.gz").write_bytes(b"\x1f\x8b\x08\x00")
     (tmp_path / "junk.parquet").write_text("session,item\n")
     (tmp_path / "typo.toml").write_text("dimensoin = 8\n")
+    (tmp_path / "tables.toml").write_text("[server]\nport = 1\n")
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # pytest keeps its own handlers
     assert main(words.split()) == 1
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("bipnet: error: ")
     assert cause in last
 
 
+def test_a_stopped_export_leaves_nothing_behind(run, tmp_path):
+    run.save(tmp_path / "run")
+    versions = tmp_path / "artifacts" / "versions"
+    with subprocess.Popen([sys.executable, "-m", "bipnet", "export", "run"], cwd=tmp_path) as process:
+        while process.poll() is None and not list(versions.glob("*/*.npy")):
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 130
+    assert list(versions.parent.rglob("*")) == [versions]
+
+
 def test_an_unknown_variable_is_an_error():
-    assert "BIPNET_APIKEY; did you mean api_key" in bipnet("serve", BIPNET_APIKEY="secret").stderr
+    assert "BIPNET_APIKEY; did you mean BIPNET_API_KEY" in bipnet("serve", BIPNET_APIKEY="secret").stderr
 
 
 def test_a_damaged_bundle_is_one_line(spare_bundle, shop):

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -157,7 +158,8 @@ def test_a_taken_port_is_one_line(client, models):
     assert "--port" in refused.stderr
 
 
-def test_workers_guard_shop_data_with_the_key_and_stop_together(models):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_workers_guard_shop_data_with_the_key_and_stop_together(models, ending):
     with (
         running("serve", "--models", models, "--workers", 2, BIPNET_API_KEY="secret") as (url, _, process),
         httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
@@ -170,5 +172,6 @@ def test_workers_guard_shop_data_with_the_key_and_stop_together(models):
         assert "security" in client.get("/openapi.json").json()["paths"]["/recommend"]["post"]
         workers = psutil.Process(process.pid).children()
         assert len(workers) >= 2
-    alive = psutil.wait_procs(workers, timeout=3)[1]
+        process.send_signal(ending)
+    alive = psutil.wait_procs(workers, timeout=10)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)

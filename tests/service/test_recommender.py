@@ -97,7 +97,7 @@ def test_a_new_item_is_understood_by_its_features(recommender):
     for listed in filter(lambda item: item["category"], ON_SALE.values()):
         new = {"id": "new", **{name: listed[name] for name in ("price", "category", "brand")}}
         answer = recommender.recommend([new])
-        assert (answer["strategy"], answer["unknown_items"]) == ("model", [])
+        assert (answer["strategy"], answer["unknown_items"], answer["new_items"]) == ("model", [], ["new"])
         same_category += [item["category"] == new["category"] for item in answer["items"]]
     assert np.mean(same_category) > 0.45  # by chance, 0.25
 
@@ -134,6 +134,11 @@ def test_explain_splits_each_score_and_shows_the_hyperedges(recommender):
         ("1017", "hats"),
     ]
     assert ids(answer) == ids(recommender.recommend(["1004", "1017", "1004"]))
+
+
+def test_a_no_break_space_in_a_filter_is_a_space(recommender):
+    answer = recommender.recommend([], filter={"categories": ["b\u00e4gs\u00a0& more"]})
+    assert {item["category"] for item in answer["items"]} == {"b\u00e4gs & more"}
 
 
 def test_unknown_candidates_are_reported(recommender):
