@@ -14,7 +14,7 @@ from bipnet.ingest.log import read_log
 from bipnet.model.settings import Refinement, TrainingSettings
 from bipnet.model.trainer import validation_curve
 
-EPOCHS = {"diginetica": 2, "eshop": 4, "grocery": 4}
+EPOCHS = {"diginetica": 1, "eshop": 4, "grocery": 3}
 TURNED_OFF = {
     "nothing": (),
     **{name: (name,) for name in get_args(Refinement)},

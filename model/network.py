@@ -13,6 +13,8 @@ from bipnet.model.settings import TrainingSettings
 from bipnet.model.subgraph import Subgraph
 
 COSINE_SCALE = 11.0
+# Price levels start small: their logits are not normalised, and large ones swamp the first epochs.
+FIRST_SPREAD = {"item": 0.02, "price": 0.04, "category": 0.1, "brand": 0.1}
 SHORTEST = 1e-2  # scaling a shorter vector to length 1 would blow up its noise and its gradient
 
 
@@ -67,7 +69,7 @@ class BiPNet(nn.Module):
         self.convolution = Convolution(settings.dimension, list(sizes))
         self.encoder = SessionEncoder(settings)
         for kind, size in sizes.items():
-            table = torch.randn(size, settings.dimension) * (0.02 if kind == "item" else 0.1)
+            table = torch.randn(size, settings.dimension) * FIRST_SPREAD[kind]
             if kind != "item":
                 table[0] = 0  # "none" says nothing unless training finds that it does
             self.register_buffer(f"{kind}_table", table)
