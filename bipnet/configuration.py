@@ -84,8 +84,8 @@ def _from_file(path: Path | None) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SettingsError(f"{path}: not TOML in UTF-8: {error}") from None
-    for key in (key for key, value in values.items() if isinstance(value, dict)):
-        raise SettingsError(f"{path}: settings go at the top level; remove the line [{key}]")
+    if tables := [key for key, value in values.items() if isinstance(value, dict)]:
+        raise SettingsError(f"{path}: settings go at the top level; remove the line [{tables[0]}]")
     return {_known(key, f"{path}: unknown key {key!r}"): value for key, value in values.items()}
 
 

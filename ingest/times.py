@@ -53,13 +53,13 @@ WRITTEN = r"""CASE WHEN regexp_matches("time", '^\d{1,2}:') THEN coalesce("date"
 def add_moments(database: Database, report: FileReport, settings: InputSettings) -> None:
     """Gives `events` a column `moment` to sort by, and drops the rows whose time cannot be read."""
     database.run("ALTER TABLE events ADD COLUMN moment DOUBLE DEFAULT 0")
-    if "time" not in report.columns and not settings.time_column:
-        # Passing over a time would teach sessions backwards if the log is newest first.
-        for name in filter(LIKE_A_TIME.search, report.ignored):
-            raise DataError(
-                f"{report.file}: {name!r} may be the time of the events; "
-                f"pass --time-column {name!r}, another column, or {NO_COLUMN} for row order"
-            )
+    # Passing over a time would teach sessions backwards if the log is newest first.
+    suspect = next(filter(LIKE_A_TIME.search, report.ignored), None)
+    if suspect and "time" not in report.columns and not settings.time_column:
+        raise DataError(
+            f"{report.file}: {suspect!r} may be the time of the events; "
+            f"pass --time-column {suspect!r}, another column, or {NO_COLUMN} for row order"
+        )
     if not report.columns.keys() & {"time", "date"}:
         report.notes.append("no time column: row order is the order")
         return
