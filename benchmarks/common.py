@@ -13,6 +13,7 @@ import numpy as np
 from bipnet.ingest.log import read_log
 
 BIPNET = [sys.executable, "-m", "bipnet"]
+VARIANTS = {"default": (), "no-ranker": ("--no-ranker",), "hgcc": ("--model", "hgcc", "--no-ranker")}
 
 
 class Cost(NamedTuple):
@@ -41,13 +42,15 @@ def measure(*words: object) -> Cost:
     return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
-def export(data: Path, models: Path) -> Cost:
-    return measure("export", data / "train.csv.gz", "--items", data / "items.csv.gz", "--models", models)
+def export(data: Path, models: Path, variant: str) -> Cost:
+    files = data / "train.csv.gz", "--items", data / "items.csv.gz"
+    return measure("export", *files, "--models", models, *VARIANTS[variant])
 
 
-def exported(data: Path, models: Path) -> Path:
+def exported(data: Path, kept: Path, variant: str = "default") -> Path:
+    models = kept / variant / data.name
     if not (models / "live").exists():
-        export(data, models)
+        export(data, models, variant)
     return models
 
 

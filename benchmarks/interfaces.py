@@ -80,11 +80,13 @@ def main() -> None:
     print(f"bipnet --help: {measure('--help').seconds:.2f} s")
     for name in ("eshop", "tmall"):
         data = arguments.data / name
-        models = exported(data, arguments.models / name)
+        models = exported(data, arguments.models)
         print(name)
         print(f"  reading the training log: {median_ms(read_log, [data / 'train.csv.gz'] * 3):.0f} ms")
         print(f"  Recommender.load: {median_ms(Recommender.load, [models] * 3):.0f} ms")
-        evaluation = measure("evaluate", data / "test.csv.gz", "--models", models)
+        evaluation = measure(
+            "evaluate", data / "test.csv.gz", "--models", models, "--reports", models / "reports"
+        )
         print(f"  bipnet evaluate: {evaluation.seconds:.1f} s")
         time_requests(data, models)
 

@@ -17,23 +17,32 @@ K = 20
 CONNECTIONS = 32
 
 
-def against_plain(data: Path, models: Path, verdicts: Verdicts) -> None:
+def against_plain(data: Path, kept: Path, verdicts: Verdicts) -> None:
     bodies = [{"items": items, "k": K} for items in test_sessions(data)]
+    ranked, alone = exported(data, kept), exported(data, kept, "no-ranker")
+    if not Recommender.load(ranked).info()["metrics"]["ranker"]["used"]:
+        raise SystemExit(f"{ranked} has no ranker")
     with (
-        serving(*BIPNET, "serve", "--models", models, "--port") as ours,
-        serving(sys.executable, "-m", "benchmarks.plain_server", models) as plain,
+        serving(*BIPNET, "serve", "--models", ranked, "--port") as with_ranker,
+        serving(*BIPNET, "serve", "--models", alone, "--port") as no_ranker,
+        serving(sys.executable, "-m", "benchmarks.plain_server", alone) as plain,
     ):
-        trials = {"bipnet": (f"{ours.url}/recommend", bodies), "plain": (f"{plain.url}/recommend", bodies)}
+        servers = {"ranker": with_ranker, "no ranker": no_ranker, "plain": plain}
+        trials = {name: (f"{server.url}/recommend", bodies) for name, server in servers.items()}
         busy, single = compare(trials, CONNECTIONS), compare(trials, 1)
-        verdicts.hold(
-            "requests/s, times the plain server's", busy["bipnet"]["rate"] / busy["plain"]["rate"], least=4
-        )
-        ratio = single["bipnet"]["median_ms"] / single["plain"]["median_ms"]
-        verdicts.hold("single-connection median, share of the plain's", ratio, most=0.5)
-        verdicts.hold("worker's peak memory, MB", _peak_megabytes(ours), most=300)
+        for name, least in (("ranker", 3), ("no ranker", 4)):
+            verdicts.hold(
+                f"{name}: requests/s, times the plain's",
+                busy[name]["rate"] / busy["plain"]["rate"],
+                least=least,
+            )
+            verdicts.hold(f"{name}: worker's peak memory, MB", _peak_megabytes(servers[name]), most=300)
+        ratio = single["no ranker"]["median_ms"] / single["plain"]["median_ms"]
+        verdicts.hold("no ranker: median alone, share of the plain's", ratio, most=0.5)
 
 
-def agreement(data: Path, models: Path, verdicts: Verdicts) -> None:
+def agreement(data: Path, kept: Path, verdicts: Verdicts) -> None:
+    models = exported(data, kept, "no-ranker")
     exact, recommender = ExactModel(models), Recommender.load(models)
     row_of, same = exact.bundle.catalogue.row_of, []
     for items in test_sessions(data):
@@ -43,7 +52,8 @@ def agreement(data: Path, models: Path, verdicts: Verdicts) -> None:
     verdicts.hold("places of the top 20 as in exact fp32, %", 100 * float(np.mean(same)), least=99.5)
 
 
-def with_prices(data: Path, models: Path, verdicts: Verdicts) -> None:
+def with_prices(data: Path, kept: Path, verdicts: Verdicts) -> None:
+    models = exported(data, kept, "no-ranker")
     catalogue, random = Bundle.open(find_bundle(models)).catalogue, np.random.default_rng(0)
     unfiltered, filtered, priced = [], [], []
     for items in test_sessions(data):
@@ -87,9 +97,8 @@ def main() -> int:
         ("diginetica", agreement),
         ("grocery", with_prices),
     ):
-        data = arguments.data / name
         print(f"\n{name}")
-        benchmark(data, exported(data, arguments.models / name), verdicts)
+        benchmark(arguments.data / name, arguments.models, verdicts)
     return verdicts.missed
 
 

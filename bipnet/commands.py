@@ -13,8 +13,8 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from bipnet.bundle.errors import DataError, SettingsError
-from bipnet.bundle.versions import LIVE, find_bundle
-from bipnet.configuration import Configuration, StorageSettings
+from bipnet.bundle.versions import LIVE, find_bundle, new_name
+from bipnet.configuration import Configuration, ReportSettings, StorageSettings
 from bipnet.ingest.columns import FEATURES
 from bipnet.ingest.settings import NO_COLUMN, InputSettings
 from bipnet.model.settings import TrainingSettings
@@ -34,6 +34,7 @@ def train(arguments: Namespace, configuration: Configuration) -> None:
     settings = configuration.get(TrainingSettings)
     log = _read(arguments.events, arguments.items, configuration.get(InputSettings))
     _train(log, settings, out.resolve().parent).save(out.resolve())
+    print(f"Report: {out / 'report.html'}")
     print(f"Saved {out}. Make it live with: bipnet export {shlex.quote(str(out))}")
 
 
@@ -56,13 +57,16 @@ def export(arguments: Namespace, configuration: Configuration) -> None:
             _read(arguments.events, arguments.items, configuration.get(InputSettings)), settings, models
         )
     bundle = _export(run, models)
+    if run.results is not None:
+        print(f"Report: {bundle / 'report.html'}")
     print(f"{bundle.name} is live. Serve it with: bipnet serve --models {shlex.quote(str(models))}")
 
 
 def evaluate(arguments: Namespace, configuration: Configuration) -> None:
     from bipnet.bundle.contents import Bundle
     from bipnet.evaluation import replay
-    from bipnet.evaluation.metrics import format_summary
+    from bipnet.evaluation.report import write_report
+    from bipnet.evaluation.table import format_results
     from bipnet.service.recommender import Recommender
     from bipnet.service.requests import MAX_SESSION_ITEMS
 
@@ -71,12 +75,28 @@ def evaluate(arguments: Namespace, configuration: Configuration) -> None:
     # Features come from the bundle, so a test log's own cannot be at fault.
     features = {f"{role}_column": NO_COLUMN for role in (*FEATURES, "available")}
     log = _read(arguments.events, None, configuration.get(InputSettings).model_copy(update=features))
-    summary = replay.evaluate(recommender.recommend_batch, log, bundle.catalogue, MAX_SESSION_ITEMS)
-    print(
-        json.dumps({**summary, "model_version": recommender.version})
-        if arguments.json
-        else format_summary(summary)
-    )
+    reports = configuration.get(ReportSettings)
+    if reports.model_fields_set:
+        _require_writable(reports.reports)
+    trial = replay.trial_of(log, bundle.catalogue, bundle.price_levels)
+    results = replay.evaluate(recommender.recommend_batch, log, trial, bundle.history, MAX_SESSION_ITEMS)
+    results["model_version"] = recommender.version
+    print(json.dumps(results) if arguments.json else format_results(results), flush=True)
+
+    page = reports.reports / f"{new_name()}.html"
+    subject = f"Scores of {recommender.version} on {arguments.events.name}"
+    try:
+        reports.reports.mkdir(parents=True, exist_ok=True)
+        write_report(page, subject, results, bundle.manifest, bundle.catalogue, bundle.price_levels)
+    except OSError as error:
+        if reports.model_fields_set:
+            raise
+        # The scores are out; a read-only working folder should not fail the command.
+        print(
+            f"No report was written ({page}: {error.strerror}); name a folder with --reports", file=sys.stderr
+        )
+    else:
+        print(f"Report: {page} (and .json)", file=sys.stderr)
 
 
 def serve(_: Namespace, configuration: Configuration) -> None:
@@ -130,6 +150,14 @@ def _require(*modules: str) -> None:
             raise ModuleNotFoundError(name=module)
 
 
+def _require_writable(folder: Path) -> None:
+    """Fails before the long work, not after it."""
+    if folder.is_file():
+        raise SettingsError(f"{folder} is a file, where a folder is needed")
+    folder.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=folder).close()
+
+
 def _read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
     from bipnet.ingest.log import read_log
 
@@ -143,19 +171,17 @@ def _read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
 
 
 def _train(log: "Log", settings: TrainingSettings, destination: Path) -> "Run":
-    from bipnet.evaluation.metrics import format_summary
+    from bipnet.evaluation.table import format_results
     from bipnet.model import trainer
 
     if not log.catalogue.available.any():
         raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
-    if destination.is_file():
-        raise SettingsError(f"{destination} is a file, where a folder is needed")
-    destination.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=destination).close()  # a folder that cannot be written should fail now
+    _require_writable(destination)
     run = trainer.train(log, settings)
     metrics = run.description.metrics
     print(f"Trained for {metrics['epochs']} epoch(s). On the newest sessions, before the fit on all data:")
-    print(format_summary(metrics["validation"]), flush=True)
+    print(format_results(metrics["validation"]))
+    print(f"The ranker is {metrics['ranker']['summary']}.", flush=True)
     return run
 
 

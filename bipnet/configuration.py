@@ -6,9 +6,9 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.problems import describe_problems
@@ -19,19 +19,26 @@ from bipnet.service.settings import ServerSettings
 PREFIX = "BIPNET_"
 
 
-class StorageSettings(BaseModel):
-    models: Path = Field(Path("artifacts"), description="folder of the model's versions")
+def _not_empty(folder: object) -> object:
+    if folder == "":  # an unset shell variable, which Path would read as the current folder
+        raise ValueError("the folder's name is empty")
+    return folder
 
-    @field_validator("models", mode="before")
-    @classmethod
-    def _not_empty(cls, folder: object) -> object:
-        if folder == "":  # an unset shell variable, which Path would read as the current folder
-            raise ValueError("the folder's name is empty")
-        return folder
+
+Folder = Annotated[Path, BeforeValidator(_not_empty)]
+
+
+class StorageSettings(BaseModel):
+    models: Folder = Field(Path("artifacts"), description="folder of the model's versions")
+
+
+class ReportSettings(BaseModel):
+    reports: Folder = Field(Path("reports"), description="folder that gains the HTML and JSON report")
 
 
 GROUPS: dict[str, type[BaseModel]] = {
     "storage": StorageSettings,
+    "report": ReportSettings,
     "input": InputSettings,
     "training": TrainingSettings,
     "server": ServerSettings,

@@ -1,5 +1,6 @@
-"""Array types."""
+"""Array types, and arrays read from a file."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,9 @@ from numpy.typing import NDArray
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+
+
+def mapped(path: Path) -> NDArray[Any]:
+    """Mapped, so that workers share it; as a plain array, which indexes faster than np.memmap."""
+    return np.asarray(np.load(path, mmap_mode="r"))

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
 
 from bipnet.bundle.arrays import Floats, Ints, Mask
 
+Feature = Literal["price", "category", "brand"]
+FEATURES: tuple[Feature, ...] = ("price", "category", "brand")
 NO_LABEL = 0
 MAX_TEXT_LENGTH = 1024  # of an item ID, category or brand
 MAX_PRICE = 1e15
@@ -58,6 +60,10 @@ class Catalogue:
     @cached_property
     def row_of(self) -> dict[str, int]:
         return {item_id: row for row, item_id in enumerate(self.ids)}
+
+    @property
+    def labels(self) -> dict[Feature, Labels]:
+        return {"category": self.categories, "brand": self.brands}
 
     def save(self, path: Path) -> None:
         columns = {

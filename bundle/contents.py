@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from bipnet.bundle.arrays import Floats
-from bipnet.bundle.catalogue import Catalogue
+from bipnet.bundle.arrays import Floats, mapped
+from bipnet.bundle.catalogue import FEATURES, Catalogue, Feature
+from bipnet.bundle.history import History
 from bipnet.bundle.manifest import Manifest
 from bipnet.bundle.price_levels import PriceLevels
 
@@ -18,16 +17,21 @@ ITEM_TERMS = "item_terms.npy"
 SESSION_ENCODER = "session_encoder.onnx"
 ITEM_ENCODER = "item_encoder.onnx"
 SCORER = "scorer.onnx"
+RANKER = "ranker.onnx"
+REPORT = "report.html"
 
 
 class BundleManifest(Manifest):
     FORMAT = "bipnet bundle"
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 2
 
     version: str
     dimension: int
     max_length: int
     rewards_repeats: bool
+    # Format 1 lacks these two, and means their defaults.
+    network_features: tuple[Feature, ...] = FEATURES
+    ranker_features: tuple[Feature, ...] | None = None  # None without a ranker
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Bundle:
     price_levels: PriceLevels
     # [item, dimension + 1 + levels]: vector, bias, one-hot price level. A score is a query times a row.
     embeddings: Floats
-    # [item, 1 + layers, dimension]: the ID embedding and each layer's co-occurrence term.
-    terms: Floats
+    terms: Floats  # [item, any, dimension]: what the item encoder starts from
+    history: History | None
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -48,9 +52,9 @@ class Bundle:
             BundleManifest.verify(folder),
             Catalogue.load(folder / CATALOGUE),
             PriceLevels.load(folder / PRICE_LEVELS),
-            # Mapped, so that workers share them; as plain arrays, which index faster than np.memmap.
-            np.asarray(np.load(folder / ITEM_EMBEDDINGS, mmap_mode="r")),
-            np.asarray(np.load(folder / ITEM_TERMS, mmap_mode="r")),
+            mapped(folder / ITEM_EMBEDDINGS),
+            mapped(folder / ITEM_TERMS),
+            History.load(folder),
         )
 
     @property

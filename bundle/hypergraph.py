@@ -18,6 +18,11 @@ class Hyperedges(NamedTuple):
     positions: Ints  # [events] counted back from the session's latest event, which is 0
     latest: Ints  # [sessions] each session's latest event
 
+    @property
+    def firsts(self) -> Ints:
+        """[sessions] each session's first event"""
+        return np.concatenate([[0], self.latest[:-1] + 1])
+
     @classmethod
     def of_lengths(cls, lengths: Ints) -> Self:
         owners = np.arange(len(lengths)).repeat(lengths)

@@ -45,10 +45,10 @@ class Manifest(Description):
             content = orjson.loads((folder / MANIFEST).read_bytes())
             if content["format"] != cls.FORMAT:
                 raise BundleError(f"{folder} is a {content['format']}, not a {cls.FORMAT}")
-            if content["format_version"] != cls.FORMAT_VERSION:
+            if content["format_version"] > cls.FORMAT_VERSION:
                 raise BundleError(
                     f"{folder} has format version {content['format_version']}, "
-                    f"and this bipnet reads version {cls.FORMAT_VERSION}; upgrade bipnet"
+                    f"and this bipnet reads versions up to {cls.FORMAT_VERSION}; upgrade bipnet"
                 )
             if content.pop("checksum") != _content_checksum(content):
                 raise BundleError(f"{folder} is damaged: {MANIFEST} does not match its checksum")

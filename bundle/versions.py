@@ -12,8 +12,13 @@ LIVE = "live"
 VERSIONS = "versions"
 
 
+def new_name() -> str:
+    """Sorts by time, and is never given twice."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+
+
 def new_version(models: Path) -> Path:
-    return models / VERSIONS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+    return models / VERSIONS / new_name()
 
 
 def promote(models: Path, version: str) -> None:

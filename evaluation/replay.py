@@ -6,53 +6,70 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.arrays import Ints
 from bipnet.bundle.catalogue import Catalogue
 from bipnet.bundle.errors import DataError
-from bipnet.evaluation.metrics import CUTOFF, MISS, summarise
+from bipnet.bundle.history import History
+from bipnet.bundle.price_levels import PriceLevels
+from bipnet.evaluation.baselines import answer_baselines
+from bipnet.evaluation.metrics import TOP
+from bipnet.evaluation.results import Results, assess
+from bipnet.evaluation.trial import EMPTY, SEEN_ALLOWED, SEEN_EXCLUDED, Trial
 from bipnet.ingest.log import Log
+from bipnet.ingest.sessions import Sessions
 
 CASES_PER_CALL = 256
 
 Answerer = Callable[[list[dict[str, Any]]], Sequence[Mapping[str, Any]]]
 
 
-def evaluate(answer: Answerer, log: Log, catalogue: Catalogue, longest_session: int) -> dict[str, Any]:
-    """Every prefix of every session is a case. A target that the model does not know is a miss."""
-    sessions = log.sessions
-    if not len(sessions.cases):
+def trial_of(log: Log, catalogue: Catalogue, price_levels: PriceLevels) -> Trial:
+    """Every prefix of every session is a case."""
+    if not len(log.sessions.cases):
         raise DataError(f"{log.reports[0].file}: no session has two events, so there is nothing to predict")
-    rows = np.array([catalogue.row_of.get(item_id, -1) for item_id in log.catalogue.ids])
-    if rows.max() < 0:
+    rows = np.array(
+        [catalogue.row_of.get(item, len(catalogue) + own) for own, item in enumerate(log.catalogue.ids)]
+    )
+    if rows.min() >= len(catalogue):
         raise DataError(
             f"{log.reports[0].file}: the model knows none of its items; "
             f"it has {log.catalogue.ids[0]!r}, the model has {catalogue.ids[0]!r}"
         )
-    targets = rows[sessions.items[sessions.cases]]
-    out_of_reach = {
-        "unknown_targets": int((targets < 0).sum()),
-        "unavailable_targets": int((~catalogue.available[targets[targets >= 0]]).sum()),
+    sessions = Sessions(rows[log.sessions.items], log.sessions.lengths)
+    return Trial(sessions, sessions.cases, catalogue, price_levels, catalogue.popularity, catalogue.available)
+
+
+def evaluate(
+    answer: Answerer, log: Log, trial: Trial, history: History | None, longest_session: int
+) -> Results:
+    """A target that the model does not know is a miss, for the baselines too."""
+    known = trial.targets[trial.targets < len(trial.catalogue)]
+    return assess(trial, _replay(answer, log, trial, longest_session), answer_baselines(trial, history)) | {
+        "unknown_targets": len(trial.cases) - len(known),
+        "unavailable_targets": int((~trial.allowed[known]).sum()),
     }
-    ids = np.array(log.catalogue.ids, dtype=object)[sessions.items].tolist()
-    unseen_cases = sessions.cases[~sessions.repeats[sessions.cases]]
 
-    def ranks(cases: Ints, exclude_seen: bool) -> Floats:
-        found = []
-        for start in range(0, len(cases), CASES_PER_CALL):
-            chunk = cases[start : start + CASES_PER_CALL]
-            firsts = chunk - np.minimum(sessions.earlier[chunk], longest_session)
-            requests = [
-                {"items": ids[first:case], "k": CUTOFF, "exclude_seen": exclude_seen}
-                for first, case in zip(firsts, chunk, strict=True)
-            ]
-            for case, result in zip(chunk, answer(requests), strict=True):
-                ranked = [item["id"] for item in result["items"]]
-                found.append(ranked.index(ids[case]) + 1 if ids[case] in ranked else MISS)
-            progress.update(len(chunk))
-        return np.array(found, dtype=np.float64)
 
-    total = len(sessions.cases) + len(unseen_cases)
+def _replay(answer: Answerer, log: Log, trial: Trial, longest_session: int) -> Ints:
+    ids = np.array(log.catalogue.ids, dtype=object)[log.sessions.items].tolist()
+    ends, row_of = trial.cases, trial.catalogue.row_of
+    starts = ends - np.minimum(trial.sessions.earlier[ends], longest_session)
+    asked = [
+        (mode, case)
+        for mode in (SEEN_ALLOWED, SEEN_EXCLUDED)
+        for case in trial.counted(mode).nonzero()[0].tolist()
+    ]
+    answers = np.full((2, len(ends), TOP), EMPTY, dtype=np.int32)
     with tqdm(
-        total=total, desc="evaluating", unit="case", unit_scale=True, leave=False, disable=None
+        total=len(asked), desc="evaluating", unit="case", unit_scale=True, leave=False, disable=None
     ) as progress:
-        return summarise(ranks(sessions.cases, False), ranks(unseen_cases, True)) | out_of_reach
+        for first in range(0, len(asked), CASES_PER_CALL):
+            chunk = asked[first : first + CASES_PER_CALL]
+            requests = [
+                {"items": ids[starts[case] : ends[case]], "k": TOP, "exclude_seen": mode == SEEN_EXCLUDED}
+                for mode, case in chunk
+            ]
+            for (mode, case), result in zip(chunk, answer(requests), strict=True):
+                answers[mode, case, : len(result["items"])] = [row_of[item["id"]] for item in result["items"]]
+            progress.update(len(chunk))
+    return answers

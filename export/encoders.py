@@ -1,4 +1,4 @@
-"""The network's two encoders as ONNX files."""
+"""The network's two encoders and the ranker as ONNX files."""
 
 import logging
 import warnings
@@ -8,17 +8,17 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from bipnet.model.convolution import States
 from bipnet.model.frozen import FrozenNetwork
-from bipnet.model.graph import KINDS
+from bipnet.model.nodes import KINDS
 from bipnet.model.preferences import Edges
+from bipnet.model.ranker import Ranker
 
 
 class SessionEncoder(nn.Module):
     def __init__(self, frozen: FrozenNetwork) -> None:
         super().__init__()
         self.encoder = frozen.network.encoder
-        self.level_states = nn.Buffer(frozen.states[-1]["price"])
+        self.level_states = nn.Buffer(frozen.level_states)
 
     def forward(
         self, vectors: Tensor, levels: Tensor, owners: Tensor, positions: Tensor, latest: Tensor
@@ -28,22 +28,12 @@ class SessionEncoder(nn.Module):
 
 
 class ItemEncoder(nn.Module):
-    """Eq. 13 for items with any features, against the trained states of the feature nodes."""
-
     def __init__(self, frozen: FrozenNetwork) -> None:
         super().__init__()
-        self.convolution, self.finish = frozen.network.convolution, frozen.network.item_vectors
-        self.below: list[States] = [
-            {kind: states for kind, states in layer.items() if kind != "item"} for layer in frozen.states[:-1]
-        ]
+        self.encoder, self.finish = frozen.item_encoder, frozen.network.item_vectors
 
     def forward(self, terms: Tensor, features: Tensor) -> Tensor:
-        """`terms` [item, 1 + layers, d]; `features` [item, (level, category, brand)]."""
-        picks: States = {kind: features[:, column] for column, kind in enumerate(KINDS[1:])}
-        own = terms[:, 0]
-        for layer, states in enumerate(self.below, start=1):
-            own = self.convolution.items(own, terms[:, layer], states, picks)
-        return self.finish(own)
+        return self.finish(self.encoder(terms, features))
 
 
 def write_session_encoder(frozen: FrozenNetwork, path: Path) -> None:
@@ -60,16 +50,25 @@ def write_session_encoder(frozen: FrozenNetwork, path: Path) -> None:
 
 
 def write_item_encoder(frozen: FrozenNetwork, path: Path) -> None:
-    settings = frozen.network.settings
     example = {
-        "terms": torch.zeros(2, 1 + settings.layers, settings.dimension),
+        "terms": torch.zeros(2, *frozen.terms.shape[1:]),
         "features": torch.zeros(2, len(KINDS) - 1, dtype=torch.int64),
     }
     _write(ItemEncoder(frozen), example, dict.fromkeys(example, "items"), ["vectors"], path)
 
 
+def write_ranker(ranker: Ranker, path: Path) -> None:
+    example = {"features": torch.zeros(len(ranker.mean), 2)}
+    _write(ranker, example, {"features": "candidates"}, ["lifts"], path, free_axis=1)
+
+
 def _write(
-    module: nn.Module, example: dict[str, Tensor], axes: dict[str, str], outputs: list[str], path: Path
+    module: nn.Module,
+    example: dict[str, Tensor],
+    axes: dict[str, str],
+    outputs: list[str],
+    path: Path,
+    free_axis: int = 0,
 ) -> None:
     for library in ("torch.onnx", "onnx_ir"):  # they warn of their own internals
         logging.getLogger(library).setLevel(logging.ERROR)
@@ -77,7 +76,7 @@ def _write(
         program = torch.onnx.export(
             module.eval(),
             kwargs=example,
-            dynamic_shapes={name: {0: axis} for name, axis in axes.items()},
+            dynamic_shapes={name: {free_axis: axis} for name, axis in axes.items()},
             output_names=outputs,
             verbose=False,
         )

@@ -8,32 +8,36 @@ from bipnet.bundle import contents
 from bipnet.bundle.atomic import staged_folder
 from bipnet.bundle.contents import Bundle, BundleManifest
 from bipnet.bundle.versions import new_version, promote
-from bipnet.export.encoders import write_item_encoder, write_session_encoder
+from bipnet.export.encoders import write_item_encoder, write_ranker, write_session_encoder
 from bipnet.export.parity import check_parity
 from bipnet.export.scorer import write_scorer
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.run import Run
+from bipnet.model.shortlists import ranker_features
 
 
 def export_run(run: Run, models: Path) -> Path:
     """Returns the new bundle's folder. If anything fails, the models folder is as it was."""
-    frozen, settings = FrozenNetwork(run.network, run.graph), run.network.settings
+    frozen, settings = FrozenNetwork(run.network), run.network.settings
     destination = new_version(models)
     with staged_folder(destination) as folder:
-        run.catalogue.save(folder / contents.CATALOGUE)
-        run.price_levels.save(folder / contents.PRICE_LEVELS)
+        run.save_shared(folder)
         np.save(folder / contents.ITEM_EMBEDDINGS, frozen.embeddings.numpy())
-        np.save(folder / contents.ITEM_TERMS, frozen.item_terms().numpy())
+        np.save(folder / contents.ITEM_TERMS, frozen.terms.numpy())
         write_session_encoder(frozen, folder / contents.SESSION_ENCODER)
         write_item_encoder(frozen, folder / contents.ITEM_ENCODER)
         write_scorer(frozen.embeddings.numpy(), run.price_levels.count, folder / contents.SCORER)
+        if run.ranker is not None:
+            write_ranker(run.ranker, folder / contents.RANKER)
         BundleManifest(
             **dict(run.description),
             version=destination.name,
             dimension=settings.dimension,
             max_length=settings.max_length,
             rewards_repeats=settings.uses("repeats"),
+            network_features=tuple(filter(settings.uses, run.network.FEATURES)),
+            ranker_features=None if run.ranker is None else ranker_features(run.catalogue, settings),
         ).seal(folder)
-        check_parity(frozen, Bundle.open(folder))
+        check_parity(frozen, run.ranker, Bundle.open(folder))
     promote(models, destination.name)
     return destination

@@ -1,6 +1,7 @@
-"""Holds a written bundle to the PyTorch network that it came from."""
+"""Holds a written bundle to the PyTorch network and ranker that it came from."""
 
-from itertools import cycle, islice
+from dataclasses import replace
+from itertools import cycle, islice, pairwise
 
 import numpy as np
 import torch
@@ -9,9 +10,14 @@ from torch import Tensor
 from bipnet.bundle.arrays import Floats, Ints
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import ExportError
+from bipnet.bundle.features import Shortlister
 from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.export.encoders import ItemEncoder
+from bipnet.ingest.sessions import Sessions
 from bipnet.model.frozen import FrozenNetwork
+from bipnet.model.ranker import Ranker
+from bipnet.model.shortlists import shortlist
+from bipnet.service.answers import Recommendations
 from bipnet.service.encoding import Encoder
 from bipnet.service.recommender import Recommender
 from bipnet.service.session import Session, SessionReader
@@ -22,7 +28,7 @@ TOP = 20
 MIN_AGREEMENT = 0.99
 
 
-def check_parity(frozen: FrozenNetwork, bundle: Bundle) -> None:
+def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -> None:
     random = np.random.default_rng(0)
     reader = SessionReader(bundle)
     encoder = Encoder(bundle, reader.catalogued)
@@ -37,10 +43,10 @@ def check_parity(frozen: FrozenNetwork, bundle: Bundle) -> None:
             intent = frozen.intent(*_laid_out(batch))
             encoded = encoder.encode([Session([reader.catalogued[row] for row in rows]) for rows in batch])
             _require_close("session encoder", encoded.queries, intent.queries)
-            _require_close("session encoder", np.concatenate(encoded.repeats), intent.repeats)
+            _require_close("session encoder", encoded.repeats, intent.repeats)
 
         items = np.array(
-            [reader.catalogued[row][1:] for row in random.integers(len(bundle.catalogue), size=size)]
+            [reader.catalogued[row][1:5] for row in random.integers(len(bundle.catalogue), size=size)]
         )
         _require_close("item encoder", encoder.item_vectors(items), frozen.vectors[items[:, 0]])
         items[:, 1] = random.integers(bundle.price_levels.count, size=size)
@@ -50,14 +56,15 @@ def check_parity(frozen: FrozenNetwork, bundle: Bundle) -> None:
             )
         _require_close("item encoder", encoder.item_vectors(items), repriced)
 
-    _check_rankings(frozen, bundle, sessions)
+    network_alone = bundle.manifest.model_copy(update={"ranker_features": None})
+    _check_rankings(frozen, replace(bundle, manifest=network_alone), sessions)
+    if ranker is not None:
+        _check_ranker(frozen, ranker, bundle, sessions)
 
 
 def _check_rankings(frozen: FrozenNetwork, bundle: Bundle, sessions: list[Ints]) -> None:
     catalogue = bundle.catalogue
-    answers = Recommender(bundle).recommend_batch(
-        {"items": [catalogue.ids[row] for row in rows], "k": TOP, "exclude_seen": False} for rows in sessions
-    )
+    answers = _served(bundle, sessions)
     agreeing: list[bool] = []
     for answer, exact in zip(answers, frozen.scores(*_laid_out(sessions)), strict=True):
         served = exact[[catalogue.row_of[item["id"]] for item in answer["items"]]]
@@ -67,6 +74,36 @@ def _check_rankings(frozen: FrozenNetwork, bundle: Bundle, sessions: list[Ints])
         agreeing += (served >= best[-1] - TOLERANCE).tolist() + [False] * (len(best) - len(served))
     if np.mean(agreeing) < MIN_AGREEMENT:
         raise ExportError(f"ONNX and PyTorch disagree on the top {TOP} items; nothing was exported")
+
+
+@torch.no_grad()
+def _check_ranker(frozen: FrozenNetwork, ranker: Ranker, bundle: Bundle, sessions: list[Ints]) -> None:
+    """Served scores must be those of the path that trained the ranker."""
+    ended = Sessions(
+        np.concatenate([np.append(rows, 0) for rows in sessions]),
+        np.array([len(rows) + 1 for rows in sessions]),
+    )
+    ends, rows, features, _ = shortlist(frozen, Shortlister.of(bundle), ended, ended.lengths.cumsum() - 1)
+    expected = features[0] + ranker(torch.from_numpy(features)).numpy()
+    # Without sold-out items both paths pick the same shortlist.
+    stocked = replace(bundle.catalogue, available=np.ones_like(bundle.catalogue.available))
+    answers = _served(replace(bundle, catalogue=stocked), sessions)
+    agreeing = []
+    for answer, (start, end) in zip(answers, pairwise([0, *ends]), strict=True):
+        exact = dict(zip(rows[start:end].tolist(), expected[start:end].tolist(), strict=True))
+        best = sorted(exact.values(), reverse=True)
+        for item, score in zip(answer["items"], best, strict=False):
+            own = exact.get(bundle.catalogue.row_of[item["id"]], np.inf)
+            agreeing.append(np.allclose([own, score], item["score"], TOLERANCE / 10, 2 * TOLERANCE))
+    if np.mean(agreeing) < MIN_AGREEMENT:
+        raise ExportError("ONNX and PyTorch disagree on the ranker; nothing was exported")
+
+
+def _served(bundle: Bundle, sessions: list[Ints]) -> list[Recommendations]:
+    ids = bundle.catalogue.ids
+    return Recommender(bundle).recommend_batch(
+        {"items": [ids[row] for row in rows], "k": TOP, "exclude_seen": False} for rows in sessions
+    )
 
 
 def _laid_out(sessions: list[Ints]) -> tuple[Ints, Hyperedges]:

@@ -31,12 +31,28 @@ class Sessions:
         return np.flatnonzero(self.earlier)
 
     @cached_property
+    def owners(self) -> Ints:
+        """For each event, its session."""
+        return np.arange(len(self)).repeat(self.lengths)
+
+    @cached_property
     def repeats(self) -> Mask:
         """For each event, whether its session already held the item."""
-        owners = np.arange(len(self)).repeat(self.lengths)
         repeats = np.ones(len(self.items), dtype=np.bool_)
-        repeats[np.unique(owners * (self.items.max() + 1) + self.items, return_index=True)[1]] = False
+        repeats[self._firsts[1]] = False
         return repeats
+
+    @cached_property
+    def _firsts(self) -> tuple[Ints, Ints]:
+        """Each pair of a session and an item of it, sorted, and the event that brought it."""
+        return np.unique(self.owners << 32 | self.items, return_index=True)
+
+    def held_before(self, events: Ints, items: Ints) -> Mask:
+        """Whether each item came before the event beside it, in that event's session."""
+        (pairs, firsts), asked = self._firsts, self.owners[events] << 32 | items
+        places = pairs.searchsorted(asked).clip(max=len(pairs) - 1)
+        held: Mask = (pairs[places] == asked) & (firsts[places] < events)
+        return held
 
     def with_cases(self) -> "Sessions":
         """Without the sessions of one event, which teach nothing."""

@@ -4,20 +4,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from bipnet.model.graph import Kind
-from bipnet.model.subgraph import Layer, Read
+from bipnet.model.nodes import Kind
+from bipnet.model.subgraph import Layer, gather
 
 States = dict[Kind, Tensor]
-
-
-def gather(states: Tensor, read: Read) -> dict[str, Tensor]:
-    """The rows that a layer needs. Under "company" are the neighbours' means of Eq. 3."""
-    sums = functional.embedding_bag(
-        read.nodes, states, read.offsets, per_sample_weights=read.weights, mode="sum"
-    )
-    return dict(zip(read.uses, torch.split(sums, list(read.uses.values())), strict=True))
 
 
 class IntraType(nn.Module):

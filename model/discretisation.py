@@ -6,16 +6,19 @@ from scipy.stats import logistic
 from bipnet.bundle.arrays import Floats
 from bipnet.bundle.catalogue import NO_LABEL, Catalogue
 from bipnet.bundle.price_levels import PriceLevels
+from bipnet.model.settings import TrainingSettings
 
 MIN_PRICES_PER_CATEGORY = 5
 
 
-def fit_price_levels(catalogue: Catalogue, levels: int) -> PriceLevels:
+def fit_price_levels(catalogue: Catalogue, settings: TrainingSettings) -> PriceLevels:
     """Small, one-price and missing categories take the shop-wide table."""
-    priced = ~np.isnan(catalogue.prices)
+    levels = settings.price_levels
+    cut = _equal_probability_cuts if settings.uses("logistic-levels") else _equal_width_cuts
+    priced = ~np.isnan(catalogue.prices) & settings.uses("price")
     prices, categories = catalogue.prices[priced], catalogue.categories.codes[priced]
     if len(np.unique(prices)) > 1:
-        shop_wide = _equal_probability_cuts(prices, levels)
+        shop_wide = cut(prices, levels)
     else:
         shop_wide = np.full(levels - 1, prices[0] if len(prices) else np.inf)
     cuts = np.tile(shop_wide, (len(catalogue.categories.names), 1))
@@ -23,9 +26,14 @@ def fit_price_levels(catalogue: Catalogue, levels: int) -> PriceLevels:
     order = categories.argsort(kind="stable")
     codes, starts = np.unique(categories[order], return_index=True)
     for code, own in zip(codes, np.split(prices[order], starts)[1:], strict=True):
-        if code != NO_LABEL and len(own) >= MIN_PRICES_PER_CATEGORY and own.min() < own.max():
-            cuts[code] = _equal_probability_cuts(own, levels)
+        usable = len(own) >= MIN_PRICES_PER_CATEGORY and own.min() < own.max()
+        if usable and code != NO_LABEL and settings.uses("category"):
+            cuts[code] = cut(own, levels)
     return PriceLevels(np.insert(cuts, 0, 0.0 if len(prices) else np.inf, axis=1))
+
+
+def _equal_width_cuts(prices: Floats, levels: int) -> Floats:
+    return np.linspace(prices.min(), prices.max(), levels + 1)[1:-1]
 
 
 def _equal_probability_cuts(prices: Floats, levels: int) -> Floats:

@@ -11,12 +11,12 @@ from torch import Tensor
 from bipnet.bundle.arrays import Floats, Ints
 from bipnet.bundle.errors import ExportError
 from bipnet.ingest.sessions import Sessions
-from bipnet.model.graph import Hypergraph
-from bipnet.model.loss import Cases, losses
-from bipnet.model.network import BiPNet
+from bipnet.model.loss import Cases
+from bipnet.model.network import network_class
+from bipnet.model.nodes import Nodes
 from bipnet.model.preferences import Edges
 from bipnet.model.settings import TrainingSettings
-from bipnet.model.subgraph import SubgraphCutter
+from bipnet.model.subgraph import Renumbering
 
 MIN_STEPS_PER_EPOCH = 200
 MIN_BATCH = 32
@@ -58,21 +58,26 @@ class Fitting:
     """Trains at a steady rate and keeps a moving average of the weights, so any epoch can be the last."""
 
     def __init__(
-        self, graph: Hypergraph, sessions: Sessions, settings: TrainingSettings, device: torch.device
+        self, nodes: Nodes, sessions: Sessions, settings: TrainingSettings, device: torch.device
     ) -> None:
         torch.manual_seed(settings.seed)
-        self.graph, self.sessions, self.settings, self.device = graph, sessions, settings, device
+        self.sessions, self.settings, self.device = sessions, settings, device
         self.random = np.random.default_rng(settings.seed)
-        self.network = BiPNet(graph.sizes, settings).to(device)
+        kind = network_class(settings)
+        hypergraph = kind.build_hypergraph(nodes, sessions, settings)
+        network = self.network = kind(nodes, hypergraph, settings).to(device)
+        events = np.bincount(sessions.items, minlength=nodes.sizes["item"])
         # An item without events is only ever a negative. Its features should speak for it, not its ID.
-        cold = self._tensor(np.flatnonzero(graph.events == 0))
-        self.network.table("item")[cold] = 0
-        self.averaged = copy.deepcopy(self.network).eval()
-        self.cutter = SubgraphCutter(graph, settings.layers, device)
-        self.sampler = NegativeSampler(graph.events, settings.negatives, self.random)
-        self.adam = torch.optim.Adam(self.network.parameters(), settings.learning_rate, fused=True)
-        rates = {"bias": 2 * settings.embedding_rate} | dict.fromkeys(graph.sizes, settings.embedding_rate)
-        self.adagrads = {name: RowAdagrad(self.network.table(name), rate) for name, rate in rates.items()}
+        cold = network.tensor(np.flatnonzero(events == 0))
+        network.table("item")[cold] = 0
+        self.averaged = copy.deepcopy(network).eval()
+        self.renumber = Renumbering(len(events))
+        self.sampler = NegativeSampler(events, settings.negatives, self.random)
+        self.adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+        self.adagrads = {
+            name: RowAdagrad(network.table(name), settings.embedding_rate * (2 if name == "bias" else 1))
+            for name in network.table_names
+        }
         self.adagrads["item"].freeze(cold)
         self.snapshots = 0
 
@@ -93,46 +98,43 @@ class Fitting:
         return total / len(cases)
 
     def step(self, batch: Ints) -> float:
-        items, cases = self._cases(batch)
-        subgraph = self.cutter.around(items)
-        rows = {"bias": self._tensor(items)} | subgraph.rows
-        read = {
-            name: self.network.table(name).index_select(0, at).requires_grad_() for name, at in rows.items()
-        }
+        network, touched = self.network, {}
 
-        states = self.network.convolve({kind: read[kind] for kind in subgraph.rows}, subgraph)[-1]
-        vectors = self.network.item_vectors(states["item"])
-        levels = self._tensor(self.graph.features["price"][items])
-        intent = self.network.encoder(
-            vectors.index_select(0, cases.items), levels[cases.items], states["price"], cases.edges
-        )
-        embeddings = self.network.item_embeddings(vectors, read["bias"], levels)
-        interest_loss, price_loss = losses(intent, cases, embeddings, levels, self.settings)
-        loss = interest_loss + price_loss  # Eq. 34
+        def read(name: str, rows: Tensor) -> Tensor:
+            values = network.table(name).index_select(0, rows).requires_grad_()
+            touched[name] = rows, values
+            return values
+
+        prefixes, hyperedges = self.sessions.prefixes(batch, self.settings.max_length)
+        sampled, log_chances = self.sampler.draw()
+        items, places = self._sampled_first(sampled, prefixes, self.sessions.items[batch])
+        seen, targets = map(network.tensor, places)
+        edges = Edges(*map(network.tensor, hyperedges))
+
+        convolved = network.convolve(items, read)
+        vectors = network.item_vectors(convolved.items)
+        levels = network.tensor(network.nodes.features["price"][items])
+        intent = network.encoder(vectors.index_select(0, seen), levels[seen], convolved.levels, edges)
+        embeddings = network.item_embeddings(vectors, read("bias", network.tensor(items)), levels)
+        cases = Cases(seen, edges, targets, network.tensor(log_chances), embeddings, levels)
+        loss = network.loss(convolved, intent, cases)
 
         self.adam.zero_grad()
         torch.autograd.backward(loss * len(batch))
         self.adam.step()
-        for name, values in read.items():
+        for name, (rows, values) in touched.items():
             assert values.grad is not None
-            self.adagrads[name].step(rows[name], values.grad)
+            self.adagrads[name].step(rows, values.grad)
         return loss.item()
 
-    def _cases(self, batch: Ints) -> tuple[Ints, Cases]:
-        """The distinct items of a step, the sampled ones first, and its cases in terms of them."""
-        seen, edges = self.sessions.prefixes(batch, self.settings.max_length)
-        sampled, log_chances = self.sampler.draw()
-        items, (sampled, seen, targets) = self.cutter.renumber(sampled, seen, self.sessions.items[batch])
+    def _sampled_first(self, sampled: Ints, *others: Ints) -> tuple[Ints, list[Ints]]:
+        """The distinct items of a step, the sampled ones first, and the others' places among them."""
+        items, (sampled, *groups) = self.renumber(sampled, *others)
         unsampled = np.ones(len(items), dtype=np.bool_)
         unsampled[sampled] = False
         order = unsampled.argsort(kind="stable")
         place = order.argsort()
-        return items[order], Cases(
-            self._tensor(place[seen]),
-            Edges(*map(self._tensor, edges)),
-            self._tensor(place[targets]),
-            self._tensor(log_chances),
-        )
+        return items[order], [place[group] for group in groups]
 
     @torch.no_grad()
     def _snapshot(self) -> None:
@@ -143,6 +145,3 @@ class Fitting:
             self.averaged.state_dict().values(), self.network.state_dict().values(), strict=True
         ):
             mean.lerp_(now, share)
-
-    def _tensor(self, values: Ints | Floats) -> Tensor:
-        return torch.from_numpy(values).to(self.device)

@@ -1,12 +1,11 @@
-"""The two losses (Eq. 30-34), with the softmax over items estimated from a sample."""
+"""The loss of predicting the next item (BiPNet's Eq. 30-31), with its softmax estimated from a sample."""
 
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from bipnet.model.network import Intent
+from bipnet.model.encoder import Intent
 from bipnet.model.preferences import Edges
 from bipnet.model.settings import TrainingSettings
 
@@ -20,16 +19,13 @@ class Cases(NamedTuple):
     edges: Edges
     targets: Tensor  # [case]
     log_chances: Tensor  # [sampled] how likely each sampled item was to be drawn
+    embeddings: Tensor  # [item, d + 1 + levels]
+    levels: Tensor  # [item]
 
 
-def losses(
-    intent: Intent, cases: Cases, key: Tensor, levels: Tensor, settings: TrainingSettings
-) -> tuple[Tensor, Tensor]:
-    """The interest loss and the price loss. `key` and `levels` are those of the step's items."""
-    price_loss = functional.cross_entropy(intent.levels, levels[cases.targets])  # Eq. 32-33
-
-    query = intent.queries
-    if not settings.uses("joint-loss"):
+def item_loss(intent: Intent, cases: Cases, settings: TrainingSettings, with_price: bool = True) -> Tensor:
+    query, key = intent.queries, cases.embeddings
+    if not with_price:
         query, key = (part[:, : settings.dimension + 1] for part in (query, key))
 
     # The target, and with repeats the session's items, enter the softmax exactly rather than by sample.
@@ -49,7 +45,7 @@ def losses(
     )
     right = items == cases.targets[owners]
     everything = torch.logaddexp(sampled, log_sum(exact, owners, len(query)))
-    return (everything - log_sum(exact[right], owners[right], len(query))).mean(), price_loss  # Eq. 30-31
+    return (everything - log_sum(exact[right], owners[right], len(query))).mean()
 
 
 def log_sum(logits: Tensor, owners: Tensor, count: int) -> Tensor:

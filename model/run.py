@@ -5,63 +5,89 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import orjson
 import torch
+from torch import Tensor, nn
 
 from bipnet.bundle.atomic import staged_folder
 from bipnet.bundle.catalogue import Catalogue
-from bipnet.bundle.contents import CATALOGUE, PRICE_LEVELS
+from bipnet.bundle.contents import CATALOGUE, PRICE_LEVELS, REPORT
+from bipnet.bundle.history import History
 from bipnet.bundle.manifest import Description, Manifest
 from bipnet.bundle.price_levels import PriceLevels
-from bipnet.model.graph import KINDS, Hypergraph, Neighbours, feature_hyperedges
-from bipnet.model.network import BiPNet
+from bipnet.evaluation.report import write_report
+from bipnet.evaluation.results import Results
+from bipnet.model.network import Network, network_class
+from bipnet.model.nodes import Nodes
+from bipnet.model.ranker import Ranker
 from bipnet.model.settings import TrainingSettings
 
 WEIGHTS = "weights.npz"
 HYPERGRAPH = "hypergraph.npz"
+RANKER = "ranker.npz"
 
 
 class RunManifest(Manifest):
     FORMAT = "bipnet training run"
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Run:
-    network: BiPNet
-    graph: Hypergraph
+    network: Network
     catalogue: Catalogue
     price_levels: PriceLevels
     description: Description
+    history: History | None  # None in a run of format 1
+    ranker: Ranker | None
+    results: Results | None  # on the held-out sessions; None in a run of format 1
+
+    def save_shared(self, folder: Path) -> None:
+        """The files that a run and its bundle have in common."""
+        self.catalogue.save(folder / CATALOGUE)
+        self.price_levels.save(folder / PRICE_LEVELS)
+        if self.history is not None:
+            self.history.save(folder)
+        if self.results is not None:
+            subject = "Scores on the newest training sessions, before the fit on all data"
+            write_report(
+                folder / REPORT, subject, self.results, self.description, self.catalogue, self.price_levels
+            )
 
     def save(self, destination: Path) -> None:
-        weights: dict[str, Any] = {name: value.numpy() for name, value in self.network.state_dict().items()}
-        adjacency: dict[str, Any] = {
-            f"{target}.{source}.{part}": values
-            for (target, source), neighbours in self.graph.adjacent.items()
-            for part, values in neighbours._asdict().items()
-        }
+        hypergraph: dict[str, Any] = self.network.hypergraph
         with staged_folder(destination) as folder:
-            np.savez(folder / WEIGHTS, **weights)
-            np.savez(folder / HYPERGRAPH, events=self.graph.events, **adjacency)
-            self.catalogue.save(folder / CATALOGUE)
-            self.price_levels.save(folder / PRICE_LEVELS)
+            self.save_shared(folder)
+            np.savez(folder / HYPERGRAPH, **hypergraph)
+            _save_weights(self.network, folder / WEIGHTS)
+            if self.ranker is not None:
+                _save_weights(self.ranker, folder / RANKER)
             RunManifest(**dict(self.description)).seal(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         manifest = RunManifest.verify(folder)
         catalogue, price_levels = Catalogue.load(folder / CATALOGUE), PriceLevels.load(folder / PRICE_LEVELS)
+        settings = TrainingSettings.model_validate(manifest.settings)
         with np.load(folder / HYPERGRAPH) as stored:
-            adjacent = {
-                (target, source): Neighbours(
-                    *(stored[f"{target}.{source}.{part}"] for part in Neighbours._fields)
-                )
-                for target in KINDS
-                for source in KINDS
-                if f"{target}.{source}.nodes" in stored
-            }
-            graph = Hypergraph(*feature_hyperedges(catalogue, price_levels), adjacent, stored["events"])
-        network = BiPNet(graph.sizes, TrainingSettings.model_validate(manifest.settings))
-        with np.load(folder / WEIGHTS) as stored:
-            network.load_state_dict({name: torch.from_numpy(value) for name, value in stored.items()})
-        return cls(network.eval(), graph, catalogue, price_levels, manifest)
+            network = network_class(settings)(
+                Nodes.of(catalogue, price_levels, settings), dict(stored), settings
+            )
+        network.load_state_dict(_load_weights(folder / WEIGHTS))
+        ranker, scores = None, (folder / REPORT).with_suffix(".json")
+        if (folder / RANKER).exists():
+            weights = _load_weights(folder / RANKER)
+            ranker = Ranker(len(weights["mean"]))
+            ranker.load_state_dict(weights)
+        results = orjson.loads(scores.read_bytes()) if scores.exists() else None
+        return cls(network.eval(), catalogue, price_levels, manifest, History.load(folder), ranker, results)
+
+
+def _save_weights(module: nn.Module, path: Path) -> None:
+    weights: dict[str, Any] = {name: value.numpy() for name, value in module.state_dict().items()}
+    np.savez(path, **weights)
+
+
+def _load_weights(path: Path) -> dict[str, Tensor]:
+    with np.load(path) as stored:
+        return {name: torch.from_numpy(value) for name, value in stored.items()}

@@ -1,15 +1,20 @@
 """Cuts out the part of the hypergraph that one step needs, at a cost set by the step alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from bipnet.bundle.arrays import Floats, Ints
-from bipnet.model.graph import Hypergraph, Kind
+from bipnet.model.graph import Hypergraph
+from bipnet.model.nodes import Kind
+
+Sums = tuple[Ints, Ints, Floats]  # the nodes of all the sums, how many each has, and their weights
+ToTensor = Callable[[object], Tensor]
 
 
 class Read(NamedTuple):
@@ -22,6 +27,24 @@ class Read(NamedTuple):
     offsets: Tensor  # where each sum begins
     weights: Tensor
     uses: dict[str, int]  # how many sums in a row go to "own", to "company" and to each other kind
+
+    @classmethod
+    def of(cls, sums: dict[str, Sums], tensor: ToTensor) -> Self:
+        nodes, sizes, weights = (np.concatenate(part) for part in zip(*sums.values(), strict=True))
+        uses = {use: len(counts) for use, (_, counts, _) in sums.items()}
+        return cls(tensor(nodes), tensor(sizes.cumsum() - sizes), tensor(weights), uses)
+
+    @staticmethod
+    def one_each(nodes: Ints) -> Sums:
+        return nodes, np.ones(len(nodes), dtype=np.int64), np.ones(len(nodes), dtype=np.float32)
+
+
+def gather(states: Tensor, read: Read) -> dict[str, Tensor]:
+    """The rows that a layer needs. Under "company" are the means of the nodes' neighbours."""
+    sums = functional.embedding_bag(
+        read.nodes, states, read.offsets, per_sample_weights=read.weights, mode="sum"
+    )
+    return dict(zip(read.uses, torch.split(sums, list(read.uses.values())), strict=True))
 
 
 @dataclass
@@ -53,8 +76,8 @@ class Renumbering:
 
 
 class SubgraphCutter:
-    def __init__(self, graph: Hypergraph, layers: int, device: torch.device) -> None:
-        self.graph, self.layers, self.device = graph, layers, device
+    def __init__(self, graph: Hypergraph, layers: int, tensor: ToTensor) -> None:
+        self.graph, self.layers, self._tensor = graph, layers, tensor
         self.renumber = Renumbering(max(graph.sizes.values()))
 
     def around(self, items: Ints) -> Subgraph:
@@ -73,7 +96,7 @@ class SubgraphCutter:
 
     def _plan_read(self, source: Kind, wanted: dict[Kind, Ints], layer: Layer) -> Ints:
         """Adds to the layer what it takes from one kind, and returns the nodes that this involves."""
-        sums: dict[str, tuple[Ints, Ints, Floats]] = {}
+        sums: dict[str, Sums] = {}
         for target, nodes in wanted.items():
             if (target, source) not in self.graph.adjacent:
                 continue
@@ -81,27 +104,15 @@ class SubgraphCutter:
             neighbours, weights = adjacent.nodes[nodes], adjacent.weights[nodes]
             present = weights > 0
             if target == source:
-                sums["own"] = _one_each(nodes)
+                sums["own"] = Read.one_each(nodes)
                 sums["company"] = neighbours[present], present.sum(axis=1), weights[present]
             else:
-                sums[target] = _one_each(neighbours.ravel())
+                sums[target] = Read.one_each(neighbours.ravel())
                 layer.present[target, source] = self._tensor(present)
 
-        sources, sizes, shares = (np.concatenate(part) for part in zip(*sums.values(), strict=True))
-        features = sources[:0] if source == "item" else self.graph.features[source][wanted["item"]]
-        involved, (sources, features) = self.renumber(sources, features)
+        features = np.arange(0) if source == "item" else self.graph.features[source][wanted["item"]]
+        involved, (features, *sources) = self.renumber(features, *(nodes for nodes, _, _ in sums.values()))
         layer.features[source] = self._tensor(features)
-        layer.reads[source] = Read(
-            nodes=self._tensor(sources),
-            offsets=self._tensor(sizes.cumsum() - sizes),
-            weights=self._tensor(shares),
-            uses={use: len(counts) for use, (_, counts, _) in sums.items()},
-        )
+        renumbered = {use: (nodes, *sums[use][1:]) for use, nodes in zip(sums, sources, strict=True)}
+        layer.reads[source] = Read.of(renumbered, self._tensor)
         return involved
-
-    def _tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(values).to(self.device)
-
-
-def _one_each(nodes: Ints) -> tuple[Ints, Ints, Floats]:
-    return nodes, np.ones(len(nodes), dtype=np.int64), np.ones(len(nodes), dtype=np.float32)

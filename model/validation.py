@@ -1,11 +1,12 @@
 """Scores a network in training on held-out sessions, over the whole catalogue."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from bipnet.evaluation.metrics import summarise
+from bipnet.bundle.arrays import Ints
+from bipnet.evaluation.metrics import mean_gains
+from bipnet.evaluation.results import Results
 from bipnet.ingest.sessions import Sessions
 from bipnet.model.frozen import FrozenNetwork
 
@@ -13,12 +14,19 @@ MOST_CASES = 15_000
 SCORES_AT_ONCE = 4_000_000
 
 
-def validate(frozen: FrozenNetwork, sessions: Sessions) -> dict[str, Any]:
+def sample_cases(sessions: Sessions, most: int, seed: int) -> Ints:
+    return np.sort(np.random.default_rng(seed).permutation(sessions.cases)[:most])
+
+
+def cases_at_once(frozen: FrozenNetwork) -> int:
+    return math.ceil(SCORES_AT_ONCE / max(len(frozen.vectors), 10_000))
+
+
+def validate(frozen: FrozenNetwork, sessions: Sessions) -> Results:
     settings = frozen.network.settings
-    cases = np.random.default_rng(settings.seed).permutation(sessions.cases)[:MOST_CASES]
-    chunks = min(math.ceil(len(cases) * max(len(frozen.vectors), 2000) / SCORES_AT_ONCE), len(cases))
+    cases = sample_cases(sessions, MOST_CASES, settings.seed)
     ranks, unseen_ranks = [], []
-    for chunk in np.array_split(cases, chunks):
+    for chunk in np.array_split(cases, math.ceil(len(cases) / cases_at_once(frozen))):
         items, edges = sessions.prefixes(chunk, settings.max_length)
         scores = frozen.scores(items, edges).cpu().numpy()
         # A tie, or a score that is not a number, counts against the target.
@@ -26,4 +34,5 @@ def validate(frozen: FrozenNetwork, sessions: Sessions) -> dict[str, Any]:
         ranks += [len(row) - np.count_nonzero(row) for row in behind]
         behind[edges.owners, items] = True
         unseen_ranks += [len(row) - np.count_nonzero(row) for row in behind[~sessions.repeats[chunk]]]
-    return summarise(np.array(ranks, dtype=np.float64), np.array(unseen_ranks, dtype=np.float64))
+    allowed, excluded = (mean_gains(np.array(each, dtype=np.float64)) for each in (ranks, unseen_ranks))
+    return {**allowed, "unseen": excluded}

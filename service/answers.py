@@ -6,11 +6,12 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 
 class ScoreParts(TypedDict):
-    """The two add up to the score."""
+    """`interest` and `price` add up to the score. A network that reads no prices has no price part."""
 
     interest: float
-    price: float
-    price_level: int | None
+    price: NotRequired[float]
+    price_level: NotRequired[int | None]
+    ranker: NotRequired[float]
 
 
 class Item(TypedDict):
@@ -41,12 +42,12 @@ class Hyperedges(TypedDict):
     """The part of the session that the network read, oldest first."""
 
     session: list[str]
-    price: list[int | None]
-    features: list[FeatureHyperedge]
+    price: NotRequired[list[int | None]]
+    features: NotRequired[list[FeatureHyperedge]]
 
 
 class Explanation(TypedDict):
-    price_levels: list[LevelShare]
+    price_levels: NotRequired[list[LevelShare]]
     hyperedges: Hyperedges
 
 

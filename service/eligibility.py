@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bipnet.bundle.arrays import Mask
+from bipnet.bundle.arrays import Ints, Mask
 from bipnet.bundle.catalogue import NO_LABEL, Catalogue, Labels
 from bipnet.service.requests import Constraints, Filter
+
+FEW = 64  # barred items that are quicker to compare than to mark in a mask
 
 
 class Eligible(NamedTuple):
@@ -15,6 +17,14 @@ class Eligible(NamedTuple):
 
     allowed: Mask
     barred: list[int]
+
+    def passes(self, rows: Ints) -> Mask:
+        passes = self.allowed.take(rows)
+        if len(self.barred) > FEW:
+            passes &= self.mask().take(rows)
+        elif self.barred:
+            passes &= (np.array(self.barred)[:, None] != rows).all(axis=0)
+        return passes
 
     def mask(self) -> Mask:
         mask = self.allowed.copy()

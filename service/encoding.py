@@ -1,8 +1,6 @@
 """Runs the bundle's two encoders."""
 
-import math
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +12,11 @@ from bipnet.service.session import NEW_ITEM, Event, Session
 
 
 class Encoded(NamedTuple):
+    columns: list[tuple[Any, ...]]  # the events of all the sessions, one field at a time
+    edges: Hyperedges
+    vectors: Floats  # [event, d]
+    repeats: Floats  # [event]
     queries: Floats  # [session, columns of the item embeddings]
-    repeats: list[list[float]]  # for each session, one number an event
 
 
 class Encoder:
@@ -27,10 +28,14 @@ class Encoder:
 
     def encode(self, sessions: list[Session]) -> Encoded:
         events = [event for session in sessions for event in session.events]
-        _, rows, levels, _, _ = zip(*events, strict=True)
+        columns = _, rows, levels, _, _, _ = list(zip(*events, strict=True))
         vectors = self._vectors[np.array(rows)]
-        if altered := [at for at, event in enumerate(events) if event != self._catalogued[event.row]]:
-            vectors[altered] = self.item_vectors(np.array([events[at][1:] for at in altered]))
+        if altered := [
+            at
+            for at, event in enumerate(events)
+            if event is not (usual := self._catalogued[event.row]) and event[1:5] != usual[1:5]
+        ]:
+            vectors[altered] = self.item_vectors(np.array([events[at][1:5] for at in altered]))
 
         edges = Hyperedges.of_lengths(np.array([len(session.events) for session in sessions]))
         queries, repeats = self._sessions(
@@ -40,8 +45,7 @@ class Encoder:
             positions=edges.positions,
             latest=edges.latest,
         )
-        each, ends = repeats.tolist(), edges.latest.tolist()
-        return Encoded(queries, [each[start + 1 : end + 1] for start, end in pairwise([-1, *ends])])
+        return Encoded(columns, edges, vectors, repeats, queries)
 
     def item_vectors(self, items: Ints) -> Floats:
         """Convolves items over their feature hyperedges, given as [item, (row, level, category, brand)]."""
@@ -49,13 +53,3 @@ class Encoder:
         terms = self._terms.take(rows, axis=0)
         terms[rows == NEW_ITEM] = 0
         return self._items(terms=terms, features=items[:, 1:])[0]
-
-
-def repeat_bonuses(session: Session, repeats: list[float]) -> dict[int, float]:
-    """What each of the session's own items gains: the log-sum-exp over its events."""
-    bonuses: dict[int, float] = {}
-    for event, bonus in zip(session.events, repeats, strict=True):
-        if event.row != NEW_ITEM:
-            so_far = bonuses.get(event.row, -math.inf)
-            bonuses[event.row] = max(so_far, bonus) + math.log1p(math.exp(-abs(so_far - bonus)))
-    return bonuses

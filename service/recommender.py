@@ -13,12 +13,14 @@ from bipnet.bundle.errors import UnknownItemError
 from bipnet.bundle.versions import find_bundle
 from bipnet.service.answers import Item, ModelInfo, Recommendations, SimilarItems
 from bipnet.service.eligibility import eligible_items
-from bipnet.service.encoding import Encoder, repeat_bonuses
-from bipnet.service.explanation import explain_scores, explain_session
+from bipnet.service.encoding import Encoder
+from bipnet.service.explanation import Explainer
 from bipnet.service.fallback import Popular
+from bipnet.service.first_stage import FirstStage
 from bipnet.service.requests import RecommendRequest, SimilarRequest, validate
-from bipnet.service.retrieval import Ranked, Retriever
+from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import DEVICE
+from bipnet.service.second_stage import SecondStage
 from bipnet.service.session import Session, SessionReader
 
 # Sessions that share one run of the network. More would push their scores out of the CPU's cache.
@@ -36,6 +38,9 @@ class Recommender:
         self._reader = SessionReader(bundle)
         self._encoder = Encoder(bundle, self._reader.catalogued)
         self._retriever = Retriever(bundle)
+        stage = FirstStage if bundle.manifest.ranker_features is None else SecondStage
+        self._stage = stage(bundle, self._retriever)
+        self._explainer = Explainer(bundle, self._reader.catalogued)
         self._popular = Popular(catalogue)
         prices = [None if math.isnan(price) else price for price in catalogue.prices.tolist()]
         columns = (
@@ -114,29 +119,24 @@ class Recommender:
         }
 
     def _answer_together(self, requests: list[RecommendRequest]) -> list[Recommendations]:
-        sessions = [self._reader.read(request.items) for request in requests]
-        if readable := [session for session in sessions if session.events]:
-            queries, repeats = self._encoder.encode(readable)
-            encoded = zip(queries, repeats, self._retriever.scan(queries), strict=True)
+        wanted = []
+        for request in requests:
+            session = self._reader.read(request.items)
+            eligible = eligible_items(self._catalogue, request, session.seen if request.exclude_seen else [])
+            wanted.append(Wanted(session, eligible, request.k, not request.exclude_seen))
+        if readable := [each for each in wanted if each.session.events]:
+            encoded = self._encoder.encode([each.session for each in readable])
+            modelled = enumerate(self._stage.rank(encoded, readable))
 
         answers = []
-        for request, session in zip(requests, sessions, strict=True):
-            eligible = eligible_items(self._catalogue, request, session.seen if request.exclude_seen else [])
+        for request, (session, eligible, k, _) in zip(requests, wanted, strict=True):
             if not session.events:
-                answers.append(self._answer(request, session, self._popular.best(eligible, request.k)))
+                answers.append(self._answer(request, session, self._popular.best(eligible, k)))
                 continue
-            query, own_repeats, rough = next(encoded)
-            rewards_repeats = self._bundle.manifest.rewards_repeats and not request.exclude_seen
-            bonuses = repeat_bonuses(session, own_repeats) if rewards_repeats else {}
-            ranked = self._retriever.best(query, rough, eligible, request.k, bonuses)
-            answer = self._answer(request, session, ranked)
+            place, ranked = next(modelled)
+            answers.append(self._answer(request, session, ranked))
             if request.explain:
-                level_scores = query[self._bundle.first_level_column :].tolist()
-                explain_scores(
-                    answer["items"], [self._reader.catalogued[row] for row in ranked.rows], level_scores
-                )
-                answer["explanation"] = explain_session(session, level_scores, self._catalogue)
-            answers.append(answer)
+                self._explainer.explain(answers[-1], session, ranked, encoded.queries[place])
         return answers
 
     def _answer(self, request: RecommendRequest, session: Session, ranked: Ranked) -> Recommendations:

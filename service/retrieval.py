@@ -8,6 +8,7 @@ from bipnet.bundle.arrays import Floats, Ints, Mask
 from bipnet.bundle.contents import SCORER, Bundle
 from bipnet.service.eligibility import Eligible
 from bipnet.service.runtime import Graph
+from bipnet.service.session import Session
 
 INELIGIBLE = -(2**30)  # below any rough score
 GROUP = 32
@@ -21,6 +22,14 @@ class Rough(NamedTuple):
 class Ranked(NamedTuple):
     rows: Ints
     scores: Floats
+    lifts: Floats | None = None  # how much of each score the ranker added
+
+
+class Wanted(NamedTuple):
+    session: Session
+    eligible: Eligible
+    k: int
+    seen_allowed: bool
 
 
 class Retriever:

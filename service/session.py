@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
-from bipnet.bundle.catalogue import NO_LABEL
+from bipnet.bundle.catalogue import FEATURES, NO_LABEL
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.price_levels import NO_PRICE
 from bipnet.service.requests import SessionItem
@@ -13,13 +14,14 @@ NEW_ITEM = -1
 
 
 class Event(NamedTuple):
-    """An item's feature hyperedge."""
+    """An item's feature hyperedge, and its price."""
 
     id: str
     row: int
     level: int
     category: int
     brand: int
+    price: float
 
 
 @dataclass(slots=True)
@@ -34,9 +36,12 @@ class SessionReader:
     def __init__(self, bundle: Bundle) -> None:
         catalogue = self._catalogue = bundle.catalogue
         self._price_levels, self._max_length = bundle.price_levels, bundle.manifest.max_length
-        self._prices = catalogue.prices.tolist()
+        self._reads = [feature in bundle.manifest.network_features for feature in FEATURES]
         levels = bundle.price_levels.levels(catalogue.prices, catalogue.categories.codes)
-        features = (codes.tolist() for codes in (levels, catalogue.categories.codes, catalogue.brands.codes))
+        features = (
+            each.tolist()
+            for each in (levels, catalogue.categories.codes, catalogue.brands.codes, catalogue.prices)
+        )
         self.catalogued = list(map(Event, catalogue.ids, range(len(catalogue)), *features))
 
     def read(self, entries: list[str | SessionItem]) -> Session:
@@ -60,13 +65,14 @@ class SessionReader:
         return session
 
     def _as_described(self, item: SessionItem, known: Event | None) -> Event | None:
-        """None for a new item of which the model recognises nothing."""
-        _, row, _, category, brand = known or Event(item.id, NEW_ITEM, NO_PRICE, NO_LABEL, NO_LABEL)
+        """None for a new item of which the network recognises nothing."""
+        _, row, _, category, brand, price = known or (None, NEW_ITEM, NO_PRICE, NO_LABEL, NO_LABEL, math.nan)
         if item.category is not None:
             category = self._catalogue.categories.find(item.category)
         if item.brand is not None:
             brand = self._catalogue.brands.find(item.brand)
-        level = self._price_levels.level(item.price or (self._prices[row] if known else math.nan), category)
-        if not known and (level, category, brand) == (NO_PRICE, NO_LABEL, NO_LABEL):
+        price = item.price or price
+        level = self._price_levels.level(price, category)
+        if not known and not any(compress((level, category, brand), self._reads)):
             return None
-        return Event(item.id, row, level, category, brand)
+        return Event(item.id, row, level, category, brand, price)

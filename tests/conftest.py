@@ -1,4 +1,6 @@
 import shutil
+from dataclasses import replace
+from functools import cache
 
 import httpx
 import pytest
@@ -6,6 +8,7 @@ import torch
 from hypothesis import settings
 
 from bipnet import Recommender
+from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.export.job import export_run
 from bipnet.ingest.log import read_log
@@ -32,15 +35,41 @@ def log(shop):
 
 
 @pytest.fixture(scope="session")
-def run(log):
-    return train(log, shops.SMALL)
+def built(log, tmp_path_factory):
+    """Gives a network's run and its models folder, made once."""
+
+    @cache
+    def build(network):
+        run, folder = (
+            train(log, shops.SMALL.model_copy(update={"model": network})),
+            tmp_path_factory.mktemp("models"),
+        )
+        assert run.ranker is not None, run.description.metrics["ranker"]
+        export_run(run, folder)
+        return run, folder
+
+    return build
 
 
 @pytest.fixture(scope="session")
-def models(run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    export_run(run, folder)
-    return folder
+def run(built):
+    return built("bipnet")[0]
+
+
+@pytest.fixture(scope="session")
+def models(built):
+    return built("bipnet")[1]
+
+
+@pytest.fixture(scope="session")
+def network_alone():
+    def load(models):
+        bundle = Bundle.open(find_bundle(models))
+        return Recommender(
+            replace(bundle, manifest=bundle.manifest.model_copy(update={"ranker_features": None}))
+        )
+
+    return load
 
 
 @pytest.fixture

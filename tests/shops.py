@@ -11,7 +11,9 @@ import numpy as np
 
 from bipnet.model.settings import TrainingSettings
 
-SMALL = TrainingSettings(dimension=16, heads=2, price_levels=4, max_length=8, max_epochs=2, device="cpu")
+SMALL = TrainingSettings(
+    dimension=16, heads=2, price_levels=4, max_length=8, max_epochs=2, validation_share=0.25, device="cpu"
+)
 CATEGORIES = ["boots", "hats", "scarves", "b\u00e4gs & more"]
 BRANDS = ["acme", "zenith", "o'neil"]
 ITEMS = 400

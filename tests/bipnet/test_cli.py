@@ -21,12 +21,28 @@ def test_train_export_and_evaluate(shop, tmp_path):
         assert done.returncode == 0, done.stderr
         return done
 
-    assert "100%" in command("train", *files, "--out", "run", "--max-epochs", 2).stderr
+    assert (
+        "100%"
+        in command(
+            "train", *files, "--out", "run", "--max-epochs", 2, "--model", "HGCC", "--no-ranker"
+        ).stderr
+    )
     assert len(command("export", "run").stderr.splitlines()) == 1
     settings = Recommender.load(tmp_path / "live").info()["settings"]
+    assert (settings["model"], settings["ranker"]) == ("hgcc", False)
     assert (settings["dimension"], settings["seed"], settings["max_epochs"]) == (16, 2, 2)
 
     summary = json.loads(command("evaluate", shop / "test.csv", "--json").stdout)
+    stored, page = sorted((tmp_path / "reports").iterdir(), key=lambda path: path.suffix, reverse=True)
+    assert json.loads(stored.read_text()) == summary
+    assert summary["model_version"] in page.read_text()
+    assert list(summary["baselines"]) == [
+        "popularity",
+        "S-POP",
+        "latest-first",
+        "co-visit rules",
+        "session kNN",
+    ]
     assert summary["cases"] == len((shop / "test.csv").read_text().splitlines()) - 1 - 200
     assert summary["cases"] > summary["unseen"]["cases"]
     for part in (summary, summary["unseen"]):
@@ -43,6 +59,7 @@ def test_train_export_and_evaluate(shop, tmp_path):
         ("export . --seed 3", "--seed cannot change"),
         ("export log.csv --heads 7", "must divide"),
         ("export log.csv --without nothing", "without"),
+        ("export log.csv --model gru", "choose bipnet or hgcc"),
         ("export log.csv", "at least 10 sessions"),
         ("export log.csv --config typo.toml", "did you mean dimension"),
         ("export log.csv --config tables.toml", "remove the line [server]"),
@@ -68,6 +85,15 @@ def test_a_mistake_is_one_line_and_a_failing_exit(tmp_path, monkeypatch, capsys,
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("bipnet: error: ")
     assert cause in last
+
+
+def test_scores_are_printed_even_where_no_report_can_be_written(models, shop, tmp_path):
+    (tmp_path / "reports").write_text("in the way")
+    words = "evaluate", shop / "test.csv", "--models", models
+    done = bipnet(*words, cwd=tmp_path)
+    assert (done.returncode, "session kNN" in done.stdout, "No report" in done.stderr) == (0, True, True)
+    asked = bipnet(*words, "--reports", "reports", cwd=tmp_path)
+    assert (asked.returncode, asked.stdout, "is a file" in asked.stderr) == (1, "", True)
 
 
 def test_a_stopped_export_leaves_nothing_behind(run, tmp_path):

@@ -22,7 +22,7 @@ from tests.shops import write_csv
 
 def test_a_bundle_is_read_only_and_holds_no_pickle_visitor_or_path(models):
     files = list(find_bundle(models).iterdir())
-    assert {path.suffix for path in files} == {".json", ".npy", ".onnx"}
+    assert {path.suffix for path in files} == {".html", ".json", ".npy", ".onnx"}
     for path in files:
         assert not path.stat().st_mode & 0o222
         assert not any(text in path.read_bytes() for text in (b"visitor-", b"site-packages", b"events.csv"))
@@ -36,20 +36,27 @@ def test_a_bundle_is_read_only_and_holds_no_pickle_visitor_or_path(models):
         ("encoder.positions", "session encoder"),  # its last row counts only at the greatest length
         ("convolution.inter.item.merge_own.weight", "encoder"),
         ("bias_table", "scores"),
+        ("last", "ranker"),
     ],
 )
 def test_parity_notices_a_network_that_differs(run, models, tmp_path, weight, part):
     run.save(tmp_path / "run")
-    other = Run.load(tmp_path / "run").network
-    other.state_dict()[weight][0 if weight == "bias_table" else -1 :] += 0.5
+    other = Run.load(tmp_path / "run")
+    (other.network.state_dict() | other.ranker.state_dict())[weight][
+        0 if weight == "bias_table" else -1 :
+    ] += 0.5
     with pytest.raises(ExportError, match=part):
-        check_parity(FrozenNetwork(other, run.graph), Bundle.open(find_bundle(models)))
+        check_parity(FrozenNetwork(other.network), other.ranker, Bundle.open(find_bundle(models)))
 
 
 def test_a_failed_export_leaves_the_models_folder_as_it_was(run, models, spare_bundle, monkeypatch):
     spare = spare_bundle.parents[1]
     before = sorted(spare.rglob("*")), (spare / "live").read_text()
-    for writer in ("write_session_encoder", "write_item_encoder"):  # the same files, without the wait
+    for writer in (
+        "write_session_encoder",
+        "write_item_encoder",
+        "write_ranker",
+    ):  # the same files, without the wait
         monkeypatch.setattr(job, writer, lambda _, path: shutil.copy(spare_bundle / path.name, path))
     with monkeypatch.context() as broken:
         broken.setattr(job, "write_scorer", lambda table, *rest: write_scorer(table[::-1], *rest))
@@ -70,7 +77,12 @@ def test_rough_scores_of_a_query_do_not_depend_on_its_batch(models):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"max_length": 1}, {"layers": 2, "heads": 1, "without": "cosine,repeats"}]
+    "changes",
+    [
+        {"max_length": 1},
+        {"layers": 2, "heads": 1, "without": "cosine,repeats"},
+        {"model": "hgcc", "layers": 2, "without": "price,category"},
+    ],
 )
 def test_the_barest_log_exports_under_unusual_settings(tmp_path, changes):
     rows = [("session", "item"), *((session, item) for session in range(10) for item in "ab")]
@@ -78,3 +90,4 @@ def test_the_barest_log_exports_under_unusual_settings(tmp_path, changes):
     job.export_run(train(log, TrainingSettings(dimension=8, **changes)), tmp_path / "models")
     answer = Recommender.load(tmp_path / "models").recommend([{"id": "a", "price": 3, "brand": "x"}])
     assert [item["id"] for item in answer["items"]] == ["b"]
+    assert not list((tmp_path / "models").rglob(contents.RANKER))

@@ -11,7 +11,7 @@ from bipnet.ingest.sessions import Sessions
 from bipnet.model.discretisation import fit_price_levels
 from bipnet.model.fitting import Fitting
 from bipnet.model.frozen import FrozenNetwork
-from bipnet.model.graph import Hypergraph
+from bipnet.model.nodes import Nodes
 from bipnet.model.settings import Refinement, TrainingSettings
 
 SESSIONS = [[0, 1, 2], [2, 3], [4, 0, 4, 5, 6], [7, 8], [1, 8, 3, 3], [9, 2]]  # item 10 has no events
@@ -60,7 +60,7 @@ class Paper:
     def convolve(self, node):
         target, v = node[0], self.h[node]
         same = self.adjacent(node, target)
-        c = sum(same) / len(same) if same else 0  # Eq. 3
+        c = sum(same) / len(same) if same and self.settings.uses("co-occurrence") else 0  # Eq. 3
         others, e = [kind for kind in KINDS if kind != target], {}
         for kind in others:
             # An item's single neighbour gets all the attention, whatever W is.
@@ -113,6 +113,9 @@ class Paper:
             beta * self.h["item", item] for beta, item in zip(betas, session, strict=True)
         )  # Eq. 23-24
 
+        if not self.settings.uses("gates"):
+            return price, interest
+
         def pair(name, first, second):
             w_1, w_2 = w(f"gates.{name}.weight").chunk(2, dim=1)
             return w_1 @ first + w_2 @ second
@@ -130,6 +133,8 @@ class Paper:
         return torch.stack(logits).softmax(0)  # Eq. 35
 
     def loss(self, session, target):
+        if not self.settings.uses("multi-task"):
+            return -self.probabilities(session)[target].log()
         u_p, u_i = self.preferences(session)
         y_i = torch.stack([u_i @ self.h["item", item] for item in range(11)]).softmax(0)  # Eq. 30
         y_p = torch.stack([u_p @ h for node, h in self.h.items() if node[0] == "price"]).softmax(0)  # Eq. 32
@@ -141,8 +146,8 @@ def start(**changes):
         dimension=8, heads=2, price_levels=3, neighbours=99, window=99, dropout=0, **changes
     )
     sessions = Sessions(np.concatenate(SESSIONS), np.array([len(session) for session in SESSIONS]))
-    graph = Hypergraph.build(CATALOGUE, fit_price_levels(CATALOGUE, 3), sessions, settings)
-    fitting = Fitting(graph, sessions, settings, torch.device("cpu"))
+    nodes = Nodes.of(CATALOGUE, fit_price_levels(CATALOGUE, settings), settings)
+    fitting = Fitting(nodes, sessions, settings, torch.device("cpu"))
     for values in fitting.network.state_dict().values():
         values.normal_(std=0.2)
     return fitting
@@ -151,13 +156,16 @@ def start(**changes):
 CASES = [(session[:end], session[end]) for session in SESSIONS for end in range(1, len(session))]
 
 
-@pytest.mark.parametrize("layers", [1, 2, 3])
-def test_scores_loss_and_gradients_are_the_papers(layers):
-    fitting = start(layers=layers, without=get_args(Refinement))
+@pytest.mark.parametrize(
+    ("layers", "ablated"),
+    [(1, ()), (2, ()), (3, ()), (1, ("co-occurrence",)), (1, ("gates",)), (1, ("multi-task",))],
+)
+def test_scores_loss_and_gradients_are_the_papers(layers, ablated):
+    fitting = start(layers=layers, without=get_args(Refinement) + ablated)
     network, sessions = fitting.network, fitting.sessions
-    paper = Paper(network, fitting.graph.features["price"])
+    paper = Paper(network, network.nodes.features["price"])
 
-    scores = FrozenNetwork(network, fitting.graph).scores(*sessions.prefixes(sessions.cases, 50))
+    scores = FrozenNetwork(network).scores(*sessions.prefixes(sessions.cases, 50))
     expected = torch.stack([paper.probabilities(session) for session, _ in CASES])
     torch.testing.assert_close(scores.softmax(1), expected, atol=1e-5, rtol=1e-3)
 
@@ -171,7 +179,7 @@ def test_scores_loss_and_gradients_are_the_papers(layers):
 
 def test_with_refinements_training_and_scoring_share_one_distribution():
     fitting = start()
-    sessions, frozen = fitting.sessions, FrozenNetwork(fitting.network, fitting.graph)
+    sessions, frozen = fitting.sessions, FrozenNetwork(fitting.network)
     prefixes, targets = (
         sessions.prefixes(sessions.cases, 50),
         torch.from_numpy(sessions.items[sessions.cases]),

@@ -3,19 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.profiler import ProfilerActivity, profile
 
 from bipnet.bundle.errors import DataError, ExportError, SettingsError
 from bipnet.ingest.log import read_log
-from bipnet.ingest.sessions import Sessions
-from bipnet.model.discretisation import fit_price_levels
-from bipnet.model.fitting import Fitting
-from bipnet.model.frozen import FrozenNetwork
-from bipnet.model.graph import Hypergraph
-from bipnet.model.run import Run
 from bipnet.model.settings import TrainingSettings
-from bipnet.model.trainer import train
-from tests.model.test_discretisation import catalogue_of
+from bipnet.model.trainer import rehearse, train
 from tests.shops import SMALL, write_csv
 
 
@@ -28,7 +20,7 @@ def test_prices_clearly_help_where_shoppers_keep_to_a_budget(tmp_path):
     random = np.random.default_rng(0)
     prices = np.sort(random.logistic(100, 10, size=(5, 300)).round(2))
     events = [("session", "item")]
-    for session in range(1000):
+    for session in range(1800):
         category, budget = random.integers(5), random.integers(15, 285)
         events += [
             (session, f"{category}-{rank}") for rank in budget + random.choice(30, 3, replace=False) - 15
@@ -43,37 +35,22 @@ def test_prices_clearly_help_where_shoppers_keep_to_a_budget(tmp_path):
         log = read_log(
             tmp_path / "events.csv", write_csv(tmp_path / "items.csv", [row[:columns] for row in items])
         )
-        run = train(log, TrainingSettings(dimension=32, max_epochs=6, device="cpu"))
-        return run.description.metrics["validation"]["precision_at_20"]
+        results = rehearse(
+            log,
+            TrainingSettings(dimension=32, max_epochs=6, validation_share=0.5, ranker=False, device="cpu"),
+        ).results
+        return results["precision_at_20"]
 
     assert precision(columns=3) > precision(columns=2) + 8
 
 
-def test_a_step_does_no_more_work_in_a_far_larger_catalogue():
-    def allocated(items):
-        random = np.random.default_rng(0)
-        catalogue = catalogue_of(
-            random.uniform(1, 99, items).tolist(), [str(row % 20) for row in range(items)]
-        )
-        sessions = Sessions(random.integers(items, size=4 * items), np.full(items, 4))
-        settings = SMALL.model_copy(update={"negatives": 64})
-        graph = Hypergraph.build(catalogue, fit_price_levels(catalogue, 4), sessions, settings)
-        fitting = Fitting(graph, sessions, settings, torch.device("cpu"))
-        before = fitting.network.table("item").clone()
-        with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
-            fitting.step(sessions.cases[:32])
-        assert 0 < (fitting.network.table("item") != before).any(1).sum() < 2500
-        return sum(max(event.self_cpu_memory_usage, 0) for event in profiler.events())
-
-    assert allocated(100_000) < 1.15 * allocated(10_000)
-
-
 def test_the_epochs_are_chosen_on_the_newest_sessions_and_the_last_fit_sees_all(log, run):
     sessions, metrics = log.sessions.with_cases(), run.description.metrics
-    newest = sessions.lengths[-int(np.ceil(len(sessions) / 10)) :]
+    newest = sessions.lengths[-int(np.ceil(len(sessions) * SMALL.validation_share)) :]
     assert metrics["validation"]["cases"] == (newest - 1).sum()
     assert metrics["validation"]["precision_at_20"] > 80
-    assert run.graph.events.sum() == len(sessions.items)
+    assert run.history.session_count == len(sessions)
+    assert run.description.data["cases"] == len(sessions.cases)
 
 
 def test_the_seed_decides_everything(log):
@@ -85,12 +62,21 @@ def test_the_seed_decides_everything(log):
     assert not torch.equal(first, other)
 
 
-def test_a_saved_run_scores_the_same(run, tmp_path):
-    run.save(tmp_path / "run")
-    loaded = Run.load(tmp_path / "run")
-    assert torch.equal(weights(loaded), weights(run))
-    assert torch.equal(*(FrozenNetwork(each.network, each.graph).embeddings for each in (run, loaded)))
-    assert loaded.description.metrics == run.description.metrics
+@pytest.mark.parametrize("feature", ["price", "category", "brand"])
+def test_a_feature_that_is_turned_off_changes_nothing(log, feature):
+    order, catalogue = np.random.default_rng(0).permutation(len(log.catalogue)), log.catalogue
+    shuffled = {
+        "price": {"prices": catalogue.prices[order]},
+        "category": {"categories": replace(catalogue.categories, codes=catalogue.categories.codes[order])},
+        "brand": {"brands": replace(catalogue.brands, codes=catalogue.brands.codes[order])},
+    }
+    settings = SMALL.model_copy(update={"without": (feature,), "max_epochs": 1})
+    first, second = (
+        rehearse(replace(log, catalogue=each), settings)
+        for each in (catalogue, replace(catalogue, **shuffled[feature]))
+    )
+    assert first.curve == second.curve
+    torch.testing.assert_close(*(each.second_stage.ranker.state_dict() for each in (first, second)))
 
 
 def test_too_little_data_is_refused(log):

@@ -58,3 +58,7 @@ def assert_same_answer(first, second):
     for one, other in zip(first["items"], second["items"], strict=True):
         assert abs(one["score"] - other["score"]) < 1e-4
         assert abs(one["score"] - scores.get(one["id"], second["items"][-1]["score"])) < 1e-4
+
+
+def ids_of(answer):
+    return [item["id"] for item in answer["items"]]

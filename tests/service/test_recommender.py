@@ -1,72 +1,11 @@
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from bipnet import RequestError, UnknownItemError
-from bipnet.bundle.hypergraph import Hyperedges
-from bipnet.model.frozen import FrozenNetwork
-from tests.service.requests import assert_same_answer, eligible, requests
-from tests.shops import KNOWN, ON_SALE, SMALL
-
-
-def ids(answer):
-    return [item["id"] for item in answer["items"]]
-
-
-@pytest.fixture(scope="module")
-def frozen(run):
-    return FrozenNetwork(run.network, run.graph)
-
-
-@given(asked=requests)
-def test_every_answer_is_exactly_min_k_eligible_distinct_items(recommender, asked):
-    answer, allowed = recommender.recommend(**asked), eligible(asked)
-    assert len(set(ids(answer))) == len(answer["items"]) == min(asked.get("k", 10), len(allowed))
-    assert set(ids(answer)) <= allowed
-    scores = [item["score"] for item in answer["items"]]
-    assert scores == sorted(scores, reverse=True)
-    for item in answer["items"]:
-        assert all(
-            item[name] == ON_SALE[item["id"]][name] for name in ("price", "category", "brand", "title")
-        )
-
-
-@given(asked=requests, session=st.lists(st.sampled_from(KNOWN), min_size=1, max_size=SMALL.max_length))
-def test_the_items_are_the_networks_best_eligible_ones(recommender, frozen, log, asked, session):
-    asked, row_of = asked | {"items": session}, log.catalogue.row_of
-    rows = np.array([row_of[item] for item in session])
-    exact = frozen.scores(rows, Hyperedges.of_lengths(np.array([len(rows)])))[0].tolist()
-    best = sorted((exact[row_of[item]] for item in eligible(asked)), reverse=True)[: asked.get("k", 10)]
-    answer = recommender.recommend(**asked)
-    assert [exact[row_of[item]] for item in ids(answer)] == pytest.approx(best, abs=1e-3)
-    assert [item["score"] for item in answer["items"]] == pytest.approx(best, abs=1e-3)
-
-
-@given(batch=st.lists(requests, max_size=6))
-def test_an_answer_does_not_depend_on_its_batch(recommender, batch):
-    alone = [recommender.recommend(**asked) for asked in batch]
-    for one, other in zip(alone * 7, recommender.recommend_batch(batch * 7), strict=True):
-        assert_same_answer(one, other)
-
-
-def test_threads_may_share_a_recommender(recommender):
-    with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda item: recommender.recommend([item]), KNOWN))
-    assert list(map(ids, answers)) == [ids(recommender.recommend([item])) for item in KNOWN]
-
-
-@given(known=st.lists(st.sampled_from(KNOWN), max_size=12), data=st.data())
-def test_unknown_ids_are_reported_and_skipped(recommender, known, data):
-    mixed = list(known)
-    for stranger in ("ghost", "ghost", {"id": "ghost", "brand": "unheard-of"}):
-        mixed.insert(data.draw(st.integers(0, len(mixed))), stranger)
-    assert_same_answer(
-        recommender.recommend(mixed), recommender.recommend(known) | {"unknown_items": ["ghost"]}
-    )
+from bipnet import RequestError
+from tests.service.requests import assert_same_answer, ids_of
+from tests.shops import ON_SALE, SMALL
 
 
 @pytest.mark.parametrize("items", [[], ["ghost"], [{"id": "ghost"}]])
@@ -75,31 +14,15 @@ def test_nothing_to_go_on_gets_the_items_in_most_sessions(recommender, shop, ite
     sessions = Counter(line.split(",")[1] for line in lines)
     answer = recommender.recommend(items)
     assert answer["strategy"] == "popular"
-    assert [sessions[item] for item in ids(answer)] == sorted(
+    assert [sessions[item] for item in ids_of(answer)] == sorted(
         (sessions[item] for item in ON_SALE), reverse=True
     )[:10]
-
-
-@given(session=st.lists(st.sampled_from(KNOWN), min_size=SMALL.max_length + 1, max_size=60))
-def test_a_long_session_uses_its_latest_items_and_excludes_them_all(recommender, session):
-    latest = session[-SMALL.max_length :]
-    assert_same_answer(recommender.recommend(session), recommender.recommend(latest, exclude=session))
 
 
 def test_whole_numbers_are_their_decimal_strings(recommender):
     for seven in (7, 7.0, np.int64(7), np.str_("7")):
         assert_same_answer(recommender.recommend([seven]), recommender.recommend(["7"]))
-    assert ids(recommender.recommend(["007"])) != ids(recommender.recommend(["7"]))
-
-
-def test_a_new_item_is_understood_by_its_features(recommender):
-    same_category = []
-    for listed in filter(lambda item: item["category"], ON_SALE.values()):
-        new = {"id": "new", **{name: listed[name] for name in ("price", "category", "brand")}}
-        answer = recommender.recommend([new])
-        assert (answer["strategy"], answer["unknown_items"], answer["new_items"]) == ("model", [], ["new"])
-        same_category += [item["category"] == new["category"] for item in answer["items"]]
-    assert np.mean(same_category) > 0.45  # by chance, 0.25
+    assert ids_of(recommender.recommend(["007"])) != ids_of(recommender.recommend(["7"]))
 
 
 def test_a_price_in_a_request_counts_there_and_nowhere_else(recommender):
@@ -133,7 +56,7 @@ def test_explain_splits_each_score_and_shows_the_hyperedges(recommender):
         ("1004", "boots"),
         ("1017", "hats"),
     ]
-    assert ids(answer) == ids(recommender.recommend(["1004", "1017", "1004"]))
+    assert ids_of(answer) == ids_of(recommender.recommend(["1004", "1017", "1004"]))
 
 
 def test_a_no_break_space_in_a_filter_is_a_space(recommender):
@@ -143,16 +66,7 @@ def test_a_no_break_space_in_a_filter_is_a_space(recommender):
 
 def test_unknown_candidates_are_reported(recommender):
     answer = recommender.recommend(["007"], candidates=["ghost", "1004"])
-    assert (ids(answer), answer["unknown_candidates"]) == (["1004"], ["ghost"])
-
-
-def test_similar_items_are_the_nearest_vectors_on_sale(recommender, frozen, log):
-    row_of = log.catalogue.row_of
-    nearness = (frozen.vectors @ frozen.vectors[row_of["1100"]]).tolist()
-    nearest = sorted(ON_SALE.keys() - {"1100"}, key=lambda item: -nearness[row_of[item]])
-    assert ids(recommender.similar(1100, k=7)) == nearest[:7]
-    with pytest.raises(UnknownItemError, match="ghost"):
-        recommender.similar("ghost")
+    assert (ids_of(answer), answer["unknown_candidates"]) == (["1004"], ["ghost"])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,115 @@
+"""The ranker's candidates and their features, the same in training as in serving.
+
+Stored rankers were fitted to these numbers. Changing one takes a new bundle format.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.catalogue import Catalogue, Feature
+from bipnet.bundle.cells import sums
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.evidence import gather_evidence, recency
+from bipnet.bundle.history import ITEM_COUNTS, History
+from bipnet.bundle.hypergraph import Hyperedges
+from bipnet.bundle.likeness import Comparison, Features
+
+
+class Visits(NamedTuple):
+    """Sessions as the network read them."""
+
+    edges: Hyperedges
+    rows: Ints  # [event]; -1 for an item that the catalogue lacks
+    categories: Ints  # [event]
+    brands: Ints  # [event]
+    prices: Floats  # [event]
+    vectors: Floats  # [event, d]
+    repeats: Floats  # [event] the network's bonus
+    queries: Floats  # [session, columns of the item embeddings]
+
+
+class Shortlists(NamedTuple):
+    """The candidates of several sessions, end to end."""
+
+    ends: list[int]  # [session]
+    rows: Ints  # [candidate]
+    features: Floats  # [feature, candidate]; the first is the network's score
+    names: list[str]
+
+
+class Shortlister:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        history: History,
+        embeddings: Floats,
+        uses: Collection[Feature],
+        rewards_repeats: bool,
+    ) -> None:
+        self._history, self._embeddings, self._uses = history, embeddings, uses
+        self.catalogue, self._rewards_repeats = catalogue, rewards_repeats
+        counts = np.log(history.item_counts + list(ITEM_COUNTS.values()))
+        # The last row is for a new item, which is taken to be an average one.
+        self._item_counts = np.vstack([counts, counts.mean(axis=0)], dtype=np.float32)
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        uses = bundle.manifest.ranker_features
+        assert bundle.history is not None and uses is not None
+        return cls(bundle.catalogue, bundle.history, bundle.embeddings, uses, bundle.manifest.rewards_repeats)
+
+    def __call__(self, visits: Visits, retrieved: list[Ints]) -> Shortlists:
+        """`retrieved` holds, for each session, the network's best items that are not in it."""
+        edges, known = visits.edges, visits.rows >= 0
+        owners, rows, counts, event_places = gather_evidence(
+            self._history, edges.owners[known], visits.rows[known], edges.positions[known], retrieved
+        )
+        ends = np.bincount(owners, minlength=len(retrieved)).cumsum().tolist()
+        weights = recency(edges.positions)
+        weights /= sums(edges.owners, weights).take(edges.owners)
+        compared = Comparison(edges, weights, owners, ends)
+
+        network = compared.by_network(self._embeddings, rows, visits.vectors, visits.queries)
+        bonus = np.zeros(len(rows))
+        if self._rewards_repeats:
+            bonuses = sums(event_places, np.exp(visits.repeats[known].clip(-50, 50)))
+            bonus[event_places] = np.log(bonuses.take(event_places))
+        score = network["interest score"] + network["price score"] + bonus
+        features = {"score": score, "repeat bonus": bonus, **network}
+        features |= zip(counts, np.log1p(np.array(list(counts.values()), dtype=np.float32)), strict=True)
+        features |= zip(ITEM_COUNTS, self._item_counts.take(rows, axis=0).T, strict=True)
+        seen = counts["repeats"] > 0
+        of_sessions = self._sessions(visits, weights, sums(owners, seen, len(ends)))
+        # How strong the other new items are: the same score means less among better rivals.
+        for name, strengths in (
+            ("score", np.exp(score.astype(np.float64).clip(-50, 50))),
+            ("neighbours", counts["neighbours"]),
+        ):
+            of_sessions[f"rivals' {name}"] = np.log(sums(owners, strengths * ~seen, len(ends)) + 1e-3)
+        spread = np.array(list(of_sessions.values()), dtype=np.float32).take(owners, axis=1)
+        features |= zip(of_sessions, spread, strict=True)
+
+        for (kind, labels), own in zip(
+            self.catalogue.labels.items(), (visits.categories, visits.brands), strict=True
+        ):
+            if kind in self._uses:
+                features |= compared.by_label(kind, own, labels.codes.take(rows), len(labels.names))
+        if "price" in self._uses:
+            features |= compared.by_price(visits.prices, self.catalogue.prices.take(rows))
+        return Shortlists(ends, rows, np.array(list(features.values()), dtype=np.float32), list(features))
+
+    def _sessions(self, visits: Visits, weights: Floats, distinct: Floats) -> Features:
+        edges, lengths = visits.edges, np.bincount(visits.edges.owners)
+        counts = self._item_counts.take(visits.rows, axis=0)
+        is_last = visits.rows == visits.rows.take(edges.latest).take(edges.owners)
+        means = np.add.reduceat(counts * weights[:, None], edges.firsts).T
+        return {
+            "session length": np.log(lengths),
+            "distinct share": distinct / lengths,
+            "sessions of the last": counts[edges.latest, 0],
+            "repeats of the last": np.log(sums(edges.owners, is_last)),
+            **{f"session's {name}": values for name, values in zip(ITEM_COUNTS, means, strict=True)},
+        }

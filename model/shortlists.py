@@ -1,0 +1,73 @@
+"""The ranker's candidates for held-out cases, from a network and counts that have not seen those cases."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bipnet.bundle.arrays import Floats, Ints, Mask
+from bipnet.bundle.catalogue import FEATURES, Catalogue, Feature
+from bipnet.bundle.cells import Ragged, Scored
+from bipnet.bundle.evidence import FROM_NETWORK
+from bipnet.bundle.features import Shortlister, Shortlists, Visits
+from bipnet.evaluation.trial import Trial
+from bipnet.ingest.sessions import Sessions
+from bipnet.model.frozen import FrozenNetwork
+from bipnet.model.settings import TrainingSettings
+from bipnet.model.validation import cases_at_once
+
+
+def ranker_features(catalogue: Catalogue, settings: TrainingSettings) -> tuple[Feature, ...]:
+    """Those that the shop has and the settings allow."""
+    has = {kind: len(labels.names) > 1 for kind, labels in catalogue.labels.items()}
+    has["price"] = not np.isnan(catalogue.prices).all()
+    return tuple(feature for feature in FEATURES if has[feature] and settings.uses(feature))
+
+
+def shortlist(frozen: FrozenNetwork, shortlister: Shortlister, sessions: Sessions, cases: Ints) -> Shortlists:
+    """What `bipnet.service.second_stage` does for requests, with PyTorch in place of ONNX."""
+    rows, edges = sessions.prefixes(cases, frozen.network.settings.max_length)
+    intent, catalogue = frozen.intent(rows, edges), shortlister.catalogue
+    scores = intent.queries @ frozen.embeddings.T
+    scores[edges.owners, rows] = -math.inf
+    best, retrieved = (each.cpu().numpy() for each in scores.topk(min(FROM_NETWORK, len(catalogue))))
+    features = catalogue.categories.codes[rows], catalogue.brands.codes[rows], catalogue.prices[rows]
+    read = (each.cpu().numpy() for each in (frozen.vectors[rows], intent.repeats, intent.queries))
+    visits = Visits(edges, rows, *features, *read)
+    return shortlister(visits, [each[kept] for each, kept in zip(retrieved, best > -math.inf, strict=True)])
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The shortlists of all the cases of a trial."""
+
+    trial: Trial
+    lists: Ragged
+    features: Floats  # [candidate, feature], in half precision to save memory
+    network_scores: Floats
+
+    @classmethod
+    def of(cls, trial: Trial, frozen: FrozenNetwork, shortlister: Shortlister) -> "Candidates":
+        sizes, rows, features, scores = [], [], [], []
+        for cases in trial.chunks(cases_at_once(frozen)):
+            found = shortlist(frozen, shortlister, trial.sessions, cases)
+            sizes.append(np.diff(found.ends, prepend=0))
+            rows.append(found.rows)
+            features.append(found.features.T.astype(np.float16, order="C"))
+            scores.append(found.features[0].copy())
+        lists = Ragged(np.append(0, np.concatenate(sizes).cumsum()), np.concatenate(rows))
+        return cls(trial, lists, np.concatenate(features), np.concatenate(scores))
+
+    @property
+    def owners(self) -> Ints:
+        return np.arange(len(self.trial.cases)).repeat(np.diff(self.lists.starts))
+
+    @property
+    def is_target(self) -> Mask:
+        found: Mask = self.lists.values == self.trial.targets[self.owners]
+        return found
+
+    def answers(self, scores: Floats) -> Ints:
+        return self.trial.answers(
+            self.trial.cases, Scored(self.owners, self.lists.values, scores - scores.min())
+        )
