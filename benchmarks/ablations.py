@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks.common import parser
+from bipnet.evaluation.results import NETWORK_ALONE
 from bipnet.ingest.log import read_log
-from bipnet.model.second_stage import NETWORK_ALONE
 from bipnet.model.settings import Refinement, TrainingSettings
 from bipnet.model.trainer import rehearse
 
@@ -29,7 +29,7 @@ def without(*parts: str) -> dict[str, Changes]:
 
 PRICED = {"eshop": 4, "grocery": 3}
 STUDIES = {
-    "features": Study(PRICED, 3, {}, without("price", "category", "brand", "price,category,brand")),
+    "features": Study({"eshop": 3, "grocery": 2}, 3, {}, without("price", "category", "brand")),
     "paper": Study(
         PRICED,
         1,
@@ -39,7 +39,7 @@ STUDIES = {
         | {"r = 2": {"layers": 2}, "h = 1": {"heads": 1}},
     ),
     "contrastive": Study(
-        {"diginetica": 3, "tmall": 2}, 3, {"model": "hgcc", "ranker": False}, without("contrastive")
+        {"diginetica": 2, "tmall": 1}, 2, {"model": "hgcc", "ranker": False}, without("contrastive")
     ),
     "refinements": Study(
         {"diginetica": 1, **PRICED},

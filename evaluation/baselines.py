@@ -10,7 +10,6 @@ from bipnet.bundle.arrays import Ints
 from bipnet.bundle.cells import Scored, add_up
 from bipnet.bundle.evidence import own_items, recency
 from bipnet.bundle.history import History
-from bipnet.evaluation.metrics import TOP
 from bipnet.evaluation.trial import Trial
 
 LATEST_READ = 50
@@ -74,7 +73,7 @@ def answer_baselines(trial: Trial, history: History | None) -> dict[str, Ints]:
     popular = popular[trial.allowed[popular]]
     answers: dict[str, list[Ints]] = {name: [] for name in baselines}
     for cases in trial.chunks(CASES_AT_ONCE):
-        own, head = _own_items(trial, cases), popular[: TOP + trial.sessions.earlier[cases].max()]
+        own, head = _own_items(trial, cases), popular[: trial.depth(cases)]
         filling = Scored(
             np.arange(len(cases)).repeat(len(head)),
             np.tile(head, len(cases)),

@@ -12,6 +12,7 @@ from bipnet.evaluation.trial import EMPTY, SEEN_ALLOWED, SEEN_EXCLUDED, Trial
 
 Results = dict[str, Any]
 MODEL = "model"
+NETWORK_ALONE = "network alone"
 
 
 def assess(trial: Trial, model: Ints, baselines: dict[str, Ints]) -> Results:

@@ -2,7 +2,7 @@
 
 from bipnet.evaluation.bootstrap import CONFIDENCE
 from bipnet.evaluation.metrics import CUTOFFS, TOP
-from bipnet.evaluation.results import Results, contenders, modes
+from bipnet.evaluation.results import NETWORK_ALONE, Results, contenders, modes
 
 LABELS = {"precision": "P", "mrr": "MRR", "ndcg": "NDCG"}
 COLUMNS = {
@@ -29,12 +29,13 @@ def format_results(results: Results) -> str:
 
 
 def verdict(mode: Results) -> str:
-    name, best = max(mode["baselines"].items(), key=lambda pair: pair[1][HEADLINE])
+    rivals = (pair for pair in mode["baselines"].items() if pair[0] != NETWORK_ALONE)
+    name, best = max(rivals, key=lambda pair: pair[1][HEADLINE])
     if (lead := best["model_lead"][HEADLINE]) is None:
         return "There are too few sessions to compare the model with the baselines."
     standing = "ahead of" if lead[0] > 0 else "behind" if lead[1] < 0 else "not clearly different from"
     return (
-        f"On P@{TOP} the model is {standing} its closest rival, {name}: "
+        f"On P@{TOP} the model is {standing} the best baseline, {name}: "
         f"{mode[HEADLINE] - best[HEADLINE]:+.2f} points ({CONFIDENCE}% interval {span(lead)})."
     )
 

@@ -16,6 +16,7 @@ from bipnet.ingest.sessions import Sessions
 # A contender's answers are an array [mode, case, place] of catalogue rows.
 SEEN_ALLOWED, SEEN_EXCLUDED = 0, 1
 EMPTY = -1
+MOST_SEEN = 500  # room that a list keeps for seen items; more would make a huge session quadratic
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Trial:
     def chunks(self, size: int) -> list[Ints]:
         return np.array_split(self.cases, math.ceil(len(self.cases) / size))
 
+    def depth(self, cases: Ints) -> int:
+        """How many items it takes to have enough that are unseen."""
+        return TOP + min(int(self.sessions.earlier[cases].max()), MOST_SEEN)
+
     def ranks(self, lists: Ints) -> Floats:
         """`lists` [case, place] are those of one mode."""
         found = lists == self.targets[:, None]
@@ -47,7 +52,7 @@ class Trial:
         """The best allowed items of some cases, in both modes."""
         answers = np.full((2, len(cases), TOP), EMPTY, dtype=np.int32)
         scored = scored.only(self.allowed[scored.columns])
-        scored = scored.only(np.sort(scored.best(TOP + int(self.sessions.earlier[cases].max()))[0]))
+        scored = scored.only(np.sort(scored.best(self.depth(cases))[0]))
         unseen = scored.only(~self.sessions.held_before(cases[scored.owners], scored.columns))
         for lists, cells in zip(answers, (scored, unseen), strict=True):
             places, ranks = cells.best(TOP)

@@ -13,7 +13,7 @@ from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.network import Network
 from bipnet.model.validation import validate
 
-MIN_GAIN = 0.005
+MIN_GAIN = 0.0025
 # Training stops after this many cases, and at least an epoch, without a gain: a small log's scores are noisy.
 PATIENCE_CASES = 100_000
 MOST_PATIENCE = 3

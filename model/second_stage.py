@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bipnet.bundle.arrays import Ints
-from bipnet.evaluation.results import assess, modes
+from bipnet.evaluation.results import NETWORK_ALONE, assess, modes
 from bipnet.model.ranker import Ranker, RankerFitting
 from bipnet.model.shortlists import Candidates
 
-MIN_CASES = 500  # in each half of the held-out sessions
+MIN_CASES = 1000
 JUDGED_BY = "ndcg_at_20"
-NETWORK_ALONE = "network alone"
 
 
 class SecondStage(NamedTuple):
@@ -23,7 +22,7 @@ class SecondStage(NamedTuple):
 def fit_second_stage(candidates: Candidates, network_answers: Ints, seed: int) -> SecondStage:
     fitting, trial = RankerFitting(candidates, seed), candidates.trial
     too_few = SecondStage(None, "left out: the newest sessions hold too few cases to fit and check it")
-    if len(fitting.cases) < 2 * MIN_CASES:
+    if len(fitting.cases) < MIN_CASES:
         return too_few
     # Each half is scored by a ranker fitted on the other. No session is in both.
     sessions = trial.sessions.owners[trial.cases]

@@ -14,7 +14,7 @@ from bipnet.bundle.features import Shortlister
 from bipnet.bundle.manifest import Description
 from bipnet.bundle.price_levels import PriceLevels
 from bipnet.evaluation.baselines import answer_baselines
-from bipnet.evaluation.results import Results, assess, without_breakdowns
+from bipnet.evaluation.results import NETWORK_ALONE, Results, assess, without_breakdowns
 from bipnet.evaluation.trial import Trial
 from bipnet.ingest.log import Log
 from bipnet.ingest.sessions import Sessions
@@ -26,7 +26,7 @@ from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.history import count_history
 from bipnet.model.nodes import Nodes
 from bipnet.model.run import Run
-from bipnet.model.second_stage import NETWORK_ALONE, SecondStage, fit_second_stage
+from bipnet.model.second_stage import SecondStage, fit_second_stage
 from bipnet.model.settings import TrainingSettings
 from bipnet.model.shortlists import Candidates, ranker_features
 

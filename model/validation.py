@@ -19,7 +19,8 @@ def sample_cases(sessions: Sessions, most: int, seed: int) -> Ints:
 
 
 def cases_at_once(frozen: FrozenNetwork) -> int:
-    return math.ceil(SCORES_AT_ONCE / max(len(frozen.vectors), 10_000))
+    """With too few, the time would go on reading the embeddings again and again."""
+    return min(max(math.ceil(SCORES_AT_ONCE / len(frozen.vectors)), 64), 400)
 
 
 def validate(frozen: FrozenNetwork, sessions: Sessions) -> Results:

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bipnet.evaluation.results import NETWORK_ALONE
 from bipnet.ingest.sessions import Sessions
 from bipnet.model import trainer
-from bipnet.model.second_stage import NETWORK_ALONE, SecondStage
+from bipnet.model.second_stage import SecondStage
 from tests.shops import SMALL
 
 ONE_EPOCH = SMALL.model_copy(update={"max_epochs": 1})
