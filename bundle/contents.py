@@ -1,6 +1,6 @@
 """The files of a bundle. docs/architecture.md describes each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -56,6 +56,9 @@ class Bundle:
             mapped(folder / ITEM_TERMS),
             History.load(folder),
         )
+
+    def without_ranker(self) -> Self:
+        return replace(self, manifest=self.manifest.model_copy(update={"ranker_features": None}))
 
     @property
     def first_level_column(self) -> int:

@@ -50,7 +50,7 @@ class Shortlister:
         rewards_repeats: bool,
     ) -> None:
         self._history, self._embeddings, self._uses = history, embeddings, uses
-        self.catalogue, self._rewards_repeats = catalogue, rewards_repeats
+        self._catalogue, self._rewards_repeats = catalogue, rewards_repeats
         counts = np.log(history.item_counts + list(ITEM_COUNTS.values()))
         # The last row is for a new item, which is taken to be an average one.
         self._item_counts = np.vstack([counts, counts.mean(axis=0)], dtype=np.float32)
@@ -93,12 +93,12 @@ class Shortlister:
         features |= zip(of_sessions, spread, strict=True)
 
         for (kind, labels), own in zip(
-            self.catalogue.labels.items(), (visits.categories, visits.brands), strict=True
+            self._catalogue.labels.items(), (visits.categories, visits.brands), strict=True
         ):
             if kind in self._uses:
                 features |= compared.by_label(kind, own, labels.codes.take(rows), len(labels.names))
         if "price" in self._uses:
-            features |= compared.by_price(visits.prices, self.catalogue.prices.take(rows))
+            features |= compared.by_price(visits.prices, self._catalogue.prices.take(rows))
         return Shortlists(ends, rows, np.array(list(features.values()), dtype=np.float32), list(features))
 
     def _sessions(self, visits: Visits, weights: Floats, distinct: Floats) -> Features:

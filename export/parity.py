@@ -1,6 +1,5 @@
 """Holds a written bundle to the PyTorch network and ranker that it came from."""
 
-from dataclasses import replace
 from itertools import cycle, islice, pairwise
 
 import numpy as np
@@ -10,13 +9,13 @@ from torch import Tensor
 from bipnet.bundle.arrays import Floats, Ints
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import ExportError
+from bipnet.bundle.evidence import FROM_NETWORK
 from bipnet.bundle.features import Shortlister
 from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.export.encoders import ItemEncoder
-from bipnet.ingest.sessions import Sessions
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.ranker import Ranker
-from bipnet.model.shortlists import shortlist
+from bipnet.model.shortlists import read_visits
 from bipnet.service.answers import Recommendations
 from bipnet.service.encoding import Encoder
 from bipnet.service.recommender import Recommender
@@ -56,8 +55,7 @@ def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -
             )
         _require_close("item encoder", encoder.item_vectors(items), repriced)
 
-    network_alone = bundle.manifest.model_copy(update={"ranker_features": None})
-    _check_rankings(frozen, replace(bundle, manifest=network_alone), sessions)
+    _check_rankings(frozen, bundle.without_ranker(), sessions)
     if ranker is not None:
         _check_ranker(frozen, ranker, bundle, sessions)
 
@@ -79,30 +77,33 @@ def _check_rankings(frozen: FrozenNetwork, bundle: Bundle, sessions: list[Ints])
 @torch.no_grad()
 def _check_ranker(frozen: FrozenNetwork, ranker: Ranker, bundle: Bundle, sessions: list[Ints]) -> None:
     """Served scores must be those of the path that trained the ranker."""
-    ended = Sessions(
-        np.concatenate([np.append(rows, 0) for rows in sessions]),
-        np.array([len(rows) + 1 for rows in sessions]),
-    )
-    ends, rows, features, _ = shortlist(frozen, Shortlister.of(bundle), ended, ended.lengths.cumsum() - 1)
+    catalogue = bundle.catalogue
+    # The service's own picks, which are checked already: PyTorch may break ties between items another way.
+    retrieved = [
+        np.array([catalogue.row_of[item["id"]] for item in answer["items"]], dtype=np.int64)
+        for answer in _served(bundle.without_ranker(), sessions, k=FROM_NETWORK, exclude_seen=True)
+    ]
+    visits = read_visits(frozen, catalogue, *_laid_out(sessions))
+    ends, rows, features, _ = Shortlister.of(bundle)(visits, retrieved)
     expected = features[0] + ranker(torch.from_numpy(features)).numpy()
-    # Without sold-out items both paths pick the same shortlist.
-    stocked = replace(bundle.catalogue, available=np.ones_like(bundle.catalogue.available))
-    answers = _served(replace(bundle, catalogue=stocked), sessions)
     agreeing = []
-    for answer, (start, end) in zip(answers, pairwise([0, *ends]), strict=True):
-        exact = dict(zip(rows[start:end].tolist(), expected[start:end].tolist(), strict=True))
-        best = sorted(exact.values(), reverse=True)
-        for item, score in zip(answer["items"], best, strict=False):
-            own = exact.get(bundle.catalogue.row_of[item["id"]], np.inf)
-            agreeing.append(np.allclose([own, score], item["score"], TOLERANCE / 10, 2 * TOLERANCE))
+    for answer, (start, end) in zip(_served(bundle, sessions), pairwise([0, *ends]), strict=True):
+        exact = {
+            catalogue.ids[rows[at]]: expected[at] for at in range(start, end) if catalogue.available[rows[at]]
+        }
+        for item, best in zip(answer["items"], sorted(exact.values(), reverse=True), strict=False):
+            scores = [exact.get(item["id"], np.inf), best]
+            agreeing.append(np.allclose(scores, item["score"], TOLERANCE / 10, 2 * TOLERANCE))
     if np.mean(agreeing) < MIN_AGREEMENT:
         raise ExportError("ONNX and PyTorch disagree on the ranker; nothing was exported")
 
 
-def _served(bundle: Bundle, sessions: list[Ints]) -> list[Recommendations]:
+def _served(
+    bundle: Bundle, sessions: list[Ints], k: int = TOP, exclude_seen: bool = False
+) -> list[Recommendations]:
     ids = bundle.catalogue.ids
     return Recommender(bundle).recommend_batch(
-        {"items": [ids[row] for row in rows], "k": TOP, "exclude_seen": False} for rows in sessions
+        {"items": [ids[row] for row in rows], "k": k, "exclude_seen": exclude_seen} for rows in sessions
     )
 
 

@@ -9,9 +9,9 @@ from bipnet.bundle.arrays import Floats, Ints, Mask
 from bipnet.bundle.catalogue import FEATURES, Catalogue, Feature
 from bipnet.bundle.cells import Ragged, Scored
 from bipnet.bundle.evidence import FROM_NETWORK
-from bipnet.bundle.features import Shortlister, Shortlists, Visits
+from bipnet.bundle.features import Shortlister, Visits
+from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.evaluation.trial import Trial
-from bipnet.ingest.sessions import Sessions
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.settings import TrainingSettings
 from bipnet.model.validation import cases_at_once
@@ -24,17 +24,19 @@ def ranker_features(catalogue: Catalogue, settings: TrainingSettings) -> tuple[F
     return tuple(feature for feature in FEATURES if has[feature] and settings.uses(feature))
 
 
-def shortlist(frozen: FrozenNetwork, shortlister: Shortlister, sessions: Sessions, cases: Ints) -> Shortlists:
-    """What `bipnet.service.second_stage` does for requests, with PyTorch in place of ONNX."""
-    rows, edges = sessions.prefixes(cases, frozen.network.settings.max_length)
-    intent, catalogue = frozen.intent(rows, edges), shortlister.catalogue
-    scores = intent.queries @ frozen.embeddings.T
-    scores[edges.owners, rows] = -math.inf
-    best, retrieved = (each.cpu().numpy() for each in scores.topk(min(FROM_NETWORK, len(catalogue))))
+def read_visits(frozen: FrozenNetwork, catalogue: Catalogue, rows: Ints, edges: Hyperedges) -> Visits:
+    intent = frozen.intent(rows, edges)
     features = catalogue.categories.codes[rows], catalogue.brands.codes[rows], catalogue.prices[rows]
     read = (each.cpu().numpy() for each in (frozen.vectors[rows], intent.repeats, intent.queries))
-    visits = Visits(edges, rows, *features, *read)
-    return shortlister(visits, [each[kept] for each, kept in zip(retrieved, best > -math.inf, strict=True)])
+    return Visits(edges, rows, *features, *read)
+
+
+def _retrieve(frozen: FrozenNetwork, visits: Visits) -> list[Ints]:
+    """The network's best items that are not in each session."""
+    scores = frozen.network.tensor(visits.queries) @ frozen.embeddings.T
+    scores[visits.edges.owners, visits.rows] = -math.inf
+    best, rows = (each.cpu().numpy() for each in scores.topk(min(FROM_NETWORK, scores.shape[1])))
+    return [each[kept] for each, kept in zip(rows, best > -math.inf, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Candidates:
     def of(cls, trial: Trial, frozen: FrozenNetwork, shortlister: Shortlister) -> "Candidates":
         sizes, rows, features, scores = [], [], [], []
         for cases in trial.chunks(cases_at_once(frozen)):
-            found = shortlist(frozen, shortlister, trial.sessions, cases)
+            prefixes = trial.sessions.prefixes(cases, frozen.network.settings.max_length)
+            visits = read_visits(frozen, trial.catalogue, *prefixes)
+            found = shortlister(visits, _retrieve(frozen, visits))
             sizes.append(np.diff(found.ends, prepend=0))
             rows.append(found.rows)
             features.append(found.features.T.astype(np.float16, order="C"))

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 from functools import cache
 
 import httpx
@@ -8,7 +7,6 @@ import torch
 from hypothesis import settings
 
 from bipnet import Recommender
-from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.export.job import export_run
 from bipnet.ingest.log import read_log
@@ -59,17 +57,6 @@ def run(built):
 @pytest.fixture(scope="session")
 def models(built):
     return built("bipnet")[1]
-
-
-@pytest.fixture(scope="session")
-def network_alone():
-    def load(models):
-        bundle = Bundle.open(find_bundle(models))
-        return Recommender(
-            replace(bundle, manifest=bundle.manifest.model_copy(update={"ranker_features": None}))
-        )
-
-    return load
 
 
 @pytest.fixture

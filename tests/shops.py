@@ -9,6 +9,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from bipnet import Recommender
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.versions import find_bundle
 from bipnet.model.settings import TrainingSettings
 
 SMALL = TrainingSettings(
@@ -17,6 +20,10 @@ SMALL = TrainingSettings(
 CATEGORIES = ["boots", "hats", "scarves", "b\u00e4gs & more"]
 BRANDS = ["acme", "zenith", "o'neil"]
 ITEMS = 400
+
+
+def network_alone(models):
+    return Recommender(Bundle.open(find_bundle(models)).without_ranker())
 
 
 def write_csv(path, rows, **dialect):

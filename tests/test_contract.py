@@ -23,7 +23,7 @@ from bipnet.model.settings import TrainingSettings
 from bipnet.model.trainer import train
 from tests.model.test_discretisation import catalogue_of
 from tests.service.requests import assert_same_answer, eligible, ids_of, requests
-from tests.shops import KNOWN, ON_SALE, SMALL
+from tests.shops import KNOWN, ON_SALE, SMALL, network_alone
 
 
 @pytest.fixture(scope="module", params=networks.names())
@@ -37,7 +37,7 @@ def frozen(built, network):
 
 
 @pytest.fixture(scope="module")
-def unranked(built, network, network_alone):
+def unranked(built, network):
     return network_alone(built(network)[1])
 
 

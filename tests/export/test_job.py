@@ -17,7 +17,7 @@ from bipnet.model.run import Run
 from bipnet.model.settings import TrainingSettings
 from bipnet.model.trainer import train
 from bipnet.service.runtime import Graph
-from tests.shops import write_csv
+from tests.shops import ON_SALE, SMALL, write_csv
 
 
 def test_a_bundle_is_read_only_and_holds_no_pickle_visitor_or_path(models):
@@ -91,3 +91,13 @@ def test_the_barest_log_exports_under_unusual_settings(tmp_path, changes):
     answer = Recommender.load(tmp_path / "models").recommend([{"id": "a", "price": 3, "brand": "x"}])
     assert [item["id"] for item in answer["items"]] == ["b"]
     assert not list((tmp_path / "models").rglob(contents.RANKER))
+
+
+def test_items_that_tie_for_the_shortlist_do_not_fail_the_export(shop, tmp_path):
+    # HGCC gives all of a category's unclicked items one vector, and the ranker tells them apart by price.
+    unclicked = [(f"new-{number}", 5 + number % 70, "boots") for number in range(800)]
+    listed = [(item["id"], item["price"], item["category"]) for item in ON_SALE.values()]
+    items = write_csv(tmp_path / "items.csv", [("id", "price", "category"), *listed, *unclicked])
+    run = train(read_log(shop / "events.csv", items), SMALL.model_copy(update={"model": "hgcc"}))
+    run.network.table("bias")[run.catalogue.popularity == 0] = 0
+    assert (job.export_run(run, tmp_path) / contents.RANKER).exists()

@@ -9,6 +9,7 @@ from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.networks.hgcc import TEMPERATURE
 from tests.model.test_equations import CASES, SESSIONS, start
 from tests.service.requests import assert_same_answer
+from tests.shops import network_alone
 
 H = torch.tensor([[float(item in session) for session in SESSIONS] for item in range(10)])
 Q = torch.diag(1 / H.sum(1)) @ H @ torch.diag(1 / H.sum(0)) @ H.T
@@ -49,7 +50,7 @@ def test_the_joint_loss_adds_both_contrastive_losses():
     assert not torch.allclose(joint.network.table("item"), alone.network.table("item"))
 
 
-def test_it_reads_no_price_and_explains_none(built, network_alone):
+def test_it_reads_no_price_and_explains_none(built):
     models = built("hgcc")[1]
     alone = network_alone(models)
     assert_same_answer(alone.recommend([{"id": "1004", "price": 1e6}]), alone.recommend(["1004"]))
