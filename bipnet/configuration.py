@@ -59,6 +59,8 @@ def add_flags(parser: ArgumentParser, titles: tuple[str, ...]) -> None:
                 options = {"action": BooleanOptionalAction}
             elif choices := _choices(field.annotation):
                 options["metavar"] = "|".join(choices)
+            if get_origin(field.annotation) is tuple:
+                options["action"] = "append"
             default = f" (default: {field.default})" if field.default not in (None, ()) else ""
             flag = f"--{name.replace('_', '-')}"
             section.add_argument(flag, default=SUPPRESS, help=field.description + default, **options)

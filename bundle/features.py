@@ -16,6 +16,7 @@ from bipnet.bundle.evidence import gather_evidence, recency
 from bipnet.bundle.history import ITEM_COUNTS, History
 from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.bundle.likeness import Comparison, Features
+from bipnet.bundle.standing import SEEN, TRIED, UNTRIED, fair_lifts
 
 
 class Visits(NamedTuple):
@@ -38,6 +39,12 @@ class Shortlists(NamedTuple):
     rows: Ints  # [candidate]
     features: Floats  # [feature, candidate]; the first is the network's score
     names: list[str]
+    owners: Ints  # [candidate]
+    standings: Ints  # [candidate]
+
+    def lifts(self, proposed: Floats) -> Floats:
+        """What to add to the network's scores, given the ranker's output."""
+        return fair_lifts(proposed, self.features[0], self.owners, self.standings)
 
 
 class Shortlister:
@@ -99,7 +106,9 @@ class Shortlister:
                 features |= compared.by_label(kind, own, labels.codes.take(rows), len(labels.names))
         if "price" in self._uses:
             features |= compared.by_price(visits.prices, self._catalogue.prices.take(rows))
-        return Shortlists(ends, rows, np.array(list(features.values()), dtype=np.float32), list(features))
+        standings = np.where(seen, SEEN, np.where(features["sessions"] > 0, TRIED, UNTRIED))
+        values = np.array(list(features.values()), dtype=np.float32)
+        return Shortlists(ends, rows, values, list(features), owners, standings)
 
     def _sessions(self, visits: Visits, weights: Floats, distinct: Floats) -> Features:
         edges, lengths = visits.edges, np.bincount(visits.edges.owners)

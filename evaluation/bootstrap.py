@@ -7,6 +7,7 @@ from bipnet.bundle.cells import sums
 
 DRAWS = 1000
 CONFIDENCE = 95
+MIN_SESSIONS = 20  # fewer give intervals that are far too narrow
 # Past this many, sessions are dealt at random into groups that are resampled whole: same spread, fixed cost.
 MOST_GROUPS = 2000
 
@@ -23,9 +24,9 @@ class Bootstrap:
         self._times = np.array([np.bincount(each, minlength=self._count) for each in picks], dtype=np.float64)
 
     def interval(self, values: Floats, weights: Floats | Ints | None = None) -> list[float] | None:
-        """Of the sum of the values over the sum of the weights. None with fewer than two sessions."""
+        """Of the sum of the values over the sum of the weights. None with too few sessions."""
         sizes = sums(self._groups, weights, self._count)
-        if np.count_nonzero(sizes) < 2:
+        if np.count_nonzero(sizes) < MIN_SESSIONS:
             return None
         totals, sizes = self._times @ sums(self._groups, values), self._times @ sizes
         tail = (100 - CONFIDENCE) / 2

@@ -13,6 +13,7 @@ from bipnet.bundle.history import History
 from bipnet.bundle.price_levels import PriceLevels
 from bipnet.evaluation.baselines import answer_baselines
 from bipnet.evaluation.metrics import TOP
+from bipnet.evaluation.overlap import familiar_share
 from bipnet.evaluation.results import Results, assess
 from bipnet.evaluation.trial import EMPTY, SEEN_ALLOWED, SEEN_EXCLUDED, Trial
 from bipnet.ingest.log import Log
@@ -45,6 +46,7 @@ def evaluate(
     """A target that the model does not know is a miss, for the baselines too."""
     known = trial.targets[trial.targets < len(trial.catalogue)]
     return assess(trial, _replay(answer, log, trial, longest_session), answer_baselines(trial, history)) | {
+        "familiar_sessions": familiar_share(trial.sessions, history),
         "unknown_targets": len(trial.cases) - len(known),
         "unavailable_targets": int((~trial.allowed[known]).sum()),
     }

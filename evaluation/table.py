@@ -10,12 +10,16 @@ COLUMNS = {
     f"coverage_at_{TOP}": f"cover@{TOP}",
     f"mean_price_at_{TOP}": f"price@{TOP}",
 }
+FAMILIAR = 20  # percent
 HEADLINE = f"precision_at_{TOP}"
 
 
 def format_results(results: Results) -> str:
     lines = []
     for title, mode in modes(results).items():
+        if not mode["cases"]:
+            lines += [f"{title}: no cases. {verdict(mode)}", ""]
+            continue
         headings = "".join(f"{label:>9}" for label in COLUMNS.values())
         lines += [
             f"{title}: {mode['cases']:,} cases",
@@ -29,6 +33,8 @@ def format_results(results: Results) -> str:
 
 
 def verdict(mode: Results) -> str:
+    if not mode["cases"]:
+        return "Every target repeats an item of its session."
     rivals = (pair for pair in mode["baselines"].items() if pair[0] != NETWORK_ALONE)
     name, best = max(rivals, key=lambda pair: pair[1][HEADLINE])
     if (lead := best["model_lead"][HEADLINE]) is None:
@@ -42,10 +48,14 @@ def verdict(mode: Results) -> str:
 
 def notes(results: Results) -> list[str]:
     lines = [
-        f"{count:,} cases are misses because their target is {kind}."
+        f"{count:,} of all {results['cases']:,} cases are misses because their target is {kind}."
         for kind in ("unknown", "unavailable")
         if (count := results.get(f"{kind}_targets"))
     ]
+    if (familiar := results.get("familiar_sessions") or 0) > FAMILIAR:
+        lines.append(
+            f"These scores are too high: the model was trained on {familiar:.0f}% of the longer sessions."
+        )
     if "session kNN" not in results["baselines"]:
         lines.append(
             "This bundle has no counts for co-visit rules and session kNN; export the log again for those."

@@ -84,8 +84,9 @@ def _check_ranker(frozen: FrozenNetwork, ranker: Ranker, bundle: Bundle, session
         for answer in _served(bundle.without_ranker(), sessions, k=FROM_NETWORK, exclude_seen=True)
     ]
     visits = read_visits(frozen, catalogue, *_laid_out(sessions))
-    ends, rows, features, _ = Shortlister.of(bundle)(visits, retrieved)
-    expected = features[0] + ranker(torch.from_numpy(features)).numpy()
+    found = Shortlister.of(bundle)(visits, retrieved)
+    ends, rows, features = found[:3]
+    expected = features[0] + found.lifts(ranker(torch.from_numpy(features)).numpy())
     agreeing = []
     for answer, (start, end) in zip(_served(bundle, sessions), pairwise([0, *ends]), strict=True):
         exact = {

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bipnet.bundle.arrays import Floats, Ints, Mask
+from bipnet.bundle.standing import UNTRIED
 from bipnet.model.loss import IMPOSSIBLE, log_sum
 from bipnet.model.shortlists import Candidates
 
@@ -49,19 +50,13 @@ class Ranker(nn.Module):
 class RankerFitting:
     def __init__(self, candidates: Candidates, seed: int) -> None:
         self._candidates, self._seed = candidates, seed
-        self._features, trial, owners = (
-            torch.from_numpy(candidates.features),
-            candidates.trial,
-            candidates.owners,
-        )
-        rows = candidates.lists.values
+        self._features = torch.from_numpy(candidates.features)
         # An item that the older sessions lack may be in the catalogue only because it is a later target.
-        self._unfair = trial.popularity[rows] == 0
-        self._unfair[self._unfair] = ~trial.sessions.held_before(
-            trial.cases[owners[self._unfair]], rows[self._unfair]
-        )
+        self._unfair = candidates.standings == UNTRIED
         self._right: Mask = candidates.is_target & ~self._unfair
-        self.cases = owners[self._right]  # those that can teach: their target is on their shortlist
+        self.cases = candidates.owners[
+            self._right
+        ]  # those that can teach: their target is on their shortlist
 
     def fit(self, cases: Ints) -> Ranker:
         torch.manual_seed(self._seed)
@@ -80,12 +75,11 @@ class RankerFitting:
         return ranker.eval()
 
     @torch.no_grad()
-    def scores(self, ranker: Ranker, start: int, end: int) -> Floats:
+    def lifts(self, ranker: Ranker, start: int, end: int) -> Floats:
         """Of the candidates of a run of cases."""
         places = slice(*self._candidates.lists.starts[[start, end]])
-        lifts = torch.cat([ranker(part.float().T) for part in torch.split(self._features[places], 8192)])
-        scores: Floats = self._candidates.network_scores[places] + lifts.numpy()
-        return scores
+        parts = torch.split(self._features[places], 8192)
+        return torch.cat([ranker(part.float().T) for part in parts]).numpy()
 
     def _loss(self, ranker: Ranker, cases: Ints) -> Tensor:
         places, sizes = self._candidates.lists.places(cases)

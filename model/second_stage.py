@@ -31,7 +31,7 @@ def fit_second_stage(candidates: Candidates, network_answers: Ints, seed: int) -
     if not len(older):
         return too_few
     halves = (fitting.fit(newer), 0, middle), (fitting.fit(older), middle, len(sessions))
-    answers = candidates.answers(np.concatenate([fitting.scores(*half) for half in halves]))
+    answers = candidates.answers(np.concatenate([fitting.lifts(*half) for half in halves]))
 
     gains, clear = {}, False
     for title, mode in modes(assess(trial, answers, {NETWORK_ALONE: network_answers})).items():

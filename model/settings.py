@@ -49,11 +49,13 @@ class TrainingSettings(BaseModel):
     @field_validator("without", mode="before")
     @classmethod
     def _split_at_commas(cls, names: object) -> object:
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            names = ",".join(names)  # a flag that was given several times
         return names.replace(",", " ").split() if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _heads_divide_dimension(self) -> Self:
-        if self.dimension % self.heads:
+        if self.model == "bipnet" and self.dimension % self.heads:
             raise ValueError(f"heads ({self.heads}) must divide dimension ({self.dimension})")
         return self
 

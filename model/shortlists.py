@@ -11,6 +11,7 @@ from bipnet.bundle.cells import Ragged, Scored
 from bipnet.bundle.evidence import FROM_NETWORK
 from bipnet.bundle.features import Shortlister, Visits
 from bipnet.bundle.hypergraph import Hyperedges
+from bipnet.bundle.standing import fair_lifts
 from bipnet.evaluation.trial import Trial
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.settings import TrainingSettings
@@ -47,10 +48,11 @@ class Candidates:
     lists: Ragged
     features: Floats  # [candidate, feature], in half precision to save memory
     network_scores: Floats
+    standings: Ints
 
     @classmethod
     def of(cls, trial: Trial, frozen: FrozenNetwork, shortlister: Shortlister) -> "Candidates":
-        sizes, rows, features, scores = [], [], [], []
+        sizes, rows, features, scores, standings = [], [], [], [], []
         for cases in trial.chunks(cases_at_once(frozen)):
             prefixes = trial.sessions.prefixes(cases, frozen.network.settings.max_length)
             visits = read_visits(frozen, trial.catalogue, *prefixes)
@@ -58,9 +60,10 @@ class Candidates:
             sizes.append(np.diff(found.ends, prepend=0))
             rows.append(found.rows)
             features.append(found.features.T.astype(np.float16, order="C"))
+            standings.append(found.standings.astype(np.int8))
             scores.append(found.features[0].copy())
         lists = Ragged(np.append(0, np.concatenate(sizes).cumsum()), np.concatenate(rows))
-        return cls(trial, lists, np.concatenate(features), np.concatenate(scores))
+        return cls(trial, lists, np.concatenate(features), np.concatenate(scores), np.concatenate(standings))
 
     @property
     def owners(self) -> Ints:
@@ -71,7 +74,11 @@ class Candidates:
         found: Mask = self.lists.values == self.trial.targets[self.owners]
         return found
 
-    def answers(self, scores: Floats) -> Ints:
+    def answers(self, lifts: Floats | None = None) -> Ints:
+        """By the network alone, or with a ranker's output."""
+        scores = self.network_scores
+        if lifts is not None:
+            scores = scores + fair_lifts(lifts, scores, self.owners, self.standings)
         return self.trial.answers(
             self.trial.cases, Scored(self.owners, self.lists.values, scores - scores.min())
         )

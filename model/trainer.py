@@ -98,7 +98,7 @@ def rehearse(log: Log, settings: TrainingSettings) -> Rehearsal:
         settings.uses("repeats"),
     )
     candidates = Candidates.of(trial, frozen, shortlister)
-    answers, baselines = candidates.answers(candidates.network_scores), answer_baselines(trial, history)
+    answers, baselines = candidates.answers(), answer_baselines(trial, history)
     stage = (
         fit_second_stage(candidates, answers, settings.seed)
         if settings.ranker

@@ -43,10 +43,9 @@ class SecondStage:
             encoded.repeats,
             encoded.queries,
         )
-        ends, candidates, features, _ = self._shortlister(
-            visits, [each.rows[:FROM_NETWORK] for each in retrieved]
-        )
-        lifts = self._ranker(features=features)[0] if len(candidates) else features[0]
+        found = self._shortlister(visits, [each.rows[:FROM_NETWORK] for each in retrieved])
+        ends, candidates, features = found[:3]
+        lifts = found.lifts(self._ranker(features=features)[0]) if len(candidates) else features[0]
         scores = features[0] + lifts
 
         answers = []

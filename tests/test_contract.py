@@ -140,6 +140,16 @@ def test_explain_changes_no_answer_and_its_parts_add_up(recommender, unranked, a
             assert ("ranker" in parts) == (recommender is not unranked)
 
 
+def test_an_item_without_events_keeps_the_odds_that_the_network_gave_it(recommender, unranked):
+    def chance(model, session):
+        answer = model.recommend(session, candidates=["1400", "1104", "1108"], k=1000)["items"]
+        return next(item["score"] for item in answer if item["id"] == "1400") - np.logaddexp.reduce(
+            [item["score"] for item in model.recommend(session, k=50)["items"]]
+        )
+
+    assert chance(recommender, ["1100"]) == pytest.approx(chance(unranked, ["1100"]), abs=0.2)
+
+
 def test_the_next_item_is_learned(recommender):
     # Visitors mostly move on four items at a time.
     pairs = [(str(number), str(number + 4)) for number in range(1010, 1300) if str(number + 4) in ON_SALE]

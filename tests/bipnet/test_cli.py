@@ -24,12 +24,27 @@ def test_train_export_and_evaluate(shop, tmp_path):
     assert (
         "100%"
         in command(
-            "train", *files, "--out", "run", "--max-epochs", 2, "--model", "HGCC", "--no-ranker"
+            "train",
+            *files,
+            "--out",
+            "run",
+            "--max-epochs",
+            2,
+            "--model",
+            "HGCC",
+            "--no-ranker",
+            "--heads",
+            5,
+            "--without",
+            "price,brand",
+            "--without",
+            "repeats",
         ).stderr
     )
     assert len(command("export", "run").stderr.splitlines()) == 1
     settings = Recommender.load(tmp_path / "live").info()["settings"]
     assert (settings["model"], settings["ranker"]) == ("hgcc", False)
+    assert settings["without"] == ["price", "brand", "repeats"]
     assert (settings["dimension"], settings["seed"], settings["max_epochs"]) == (16, 2, 2)
 
     summary = json.loads(command("evaluate", shop / "test.csv", "--json").stdout)

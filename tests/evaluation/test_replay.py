@@ -1,4 +1,5 @@
 import math
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -68,6 +69,20 @@ def test_a_single_session_of_repeats_has_scores_but_no_intervals(tmp_path):
     assert (results["unavailable_targets"], results["unseen"]["cases"]) == (1, 0)
     assert set(results["intervals"].values()) == {None}
     assert "too few sessions" in format_results(results)
+
+
+def test_a_log_that_the_model_was_trained_on_is_called_out(tmp_path):
+    random = np.random.default_rng(0)
+    sessions = ["".join(random.choice(list(ascii_lowercase), 9)) for _ in range(60)]
+    past = log_of(tmp_path, *sessions[:30])
+    history = count_history(past.sessions, len(past.catalogue))
+    for tested, share in ((sessions[30:], 0), (sessions[20:40], 50)):
+        log = log_of(tmp_path, *tested)
+        results = evaluate(
+            alphabetical, log, trial_of(log, past.catalogue, levels_of(past.catalogue, 2)), history, 9
+        )
+        assert results["familiar_sessions"] == pytest.approx(share, abs=5)
+        assert ("too high" in format_results(results)) == bool(share)
 
 
 def test_each_baseline_does_what_its_name_says(tmp_path):
