@@ -29,7 +29,7 @@ def without(*parts: str) -> dict[str, Changes]:
 
 PRICED = {"eshop": 4, "grocery": 3}
 STUDIES = {
-    "features": Study({"eshop": 3, "grocery": 2}, 3, {}, without("price", "category", "brand")),
+    "features": Study({"eshop": 2, "grocery": 2}, 3, {}, without("price", "category", "brand")),
     "paper": Study(
         PRICED,
         1,
@@ -39,7 +39,7 @@ STUDIES = {
         | {"r = 2": {"layers": 2}, "h = 1": {"heads": 1}},
     ),
     "contrastive": Study(
-        {"diginetica": 2, "tmall": 1}, 2, {"model": "hgcc", "ranker": False}, without("contrastive")
+        {"diginetica": 2, "tmall": 2}, 1, {"model": "hgcc", "ranker": False}, without("contrastive")
     ),
     "refinements": Study(
         {"diginetica": 1, **PRICED},

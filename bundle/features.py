@@ -13,6 +13,7 @@ from bipnet.bundle.catalogue import Catalogue, Feature
 from bipnet.bundle.cells import sums
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.evidence import gather_evidence, recency
+from bipnet.bundle.habits import habits
 from bipnet.bundle.history import ITEM_COUNTS, History
 from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.bundle.likeness import Comparison, Features
@@ -74,6 +75,7 @@ class Shortlister:
         owners, rows, counts, event_places = gather_evidence(
             self._history, edges.owners[known], visits.rows[known], edges.positions[known], retrieved
         )
+        counts |= habits(edges.owners[known], event_places, edges.positions[known], len(rows))
         ends = np.bincount(owners, minlength=len(retrieved)).cumsum().tolist()
         weights = recency(edges.positions)
         weights /= sums(edges.owners, weights).take(edges.owners)
@@ -114,11 +116,13 @@ class Shortlister:
         edges, lengths = visits.edges, np.bincount(visits.edges.owners)
         counts = self._item_counts.take(visits.rows, axis=0)
         is_last = visits.rows == visits.rows.take(edges.latest).take(edges.owners)
+        moves = (visits.rows[1:] != visits.rows[:-1]) & (edges.owners[1:] == edges.owners[:-1])
         means = np.add.reduceat(counts * weights[:, None], edges.firsts).T
         return {
             "session length": np.log(lengths),
             "distinct share": distinct / lengths,
             "sessions of the last": counts[edges.latest, 0],
+            "share of moves": sums(edges.owners[1:], moves, len(lengths)) / lengths,
             "repeats of the last": np.log(sums(edges.owners, is_last)),
             **{f"session's {name}": values for name, values in zip(ITEM_COUNTS, means, strict=True)},
         }

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -68,6 +69,8 @@ def test_features_are_what_their_names_say(past, current):
             "score": queries[owner] @ embeddings[item] + math.log(max(session.count(item), 1)),
             "like the last": embeddings[item, :4] @ embeddings[last, :4],
             "repeats": math.log1p(session.count(item)),
+            "came after the last item": math.log1p([*pairwise(session)].count((last, item)) * (item != last)),
+            "visits": math.log1p([each for each, _ in groupby(session)].count(item)),
             "sessions": math.log1p(sum(item in each for each in past)),
             "follows the last item": math.log1p(sum(follows)),
             "right after the last item": math.log1p(follows.count(1)),
