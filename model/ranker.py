@@ -54,9 +54,8 @@ class RankerFitting:
         # An item that the older sessions lack may be in the catalogue only because it is a later target.
         self._unfair = candidates.standings == UNTRIED
         self._right: Mask = candidates.is_target & ~self._unfair
-        self.cases = candidates.owners[
-            self._right
-        ]  # those that can teach: their target is on their shortlist
+        # Only a case whose target is on its shortlist can teach.
+        self.cases = candidates.owners[self._right]
 
     def fit(self, cases: Ints) -> Ranker:
         torch.manual_seed(self._seed)
