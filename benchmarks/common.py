@@ -1,5 +1,6 @@
 """What the benchmarks share: their arguments, their bundles and their verdicts."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bipnet.ingest.log import read_log
+from bipnet.ingest.sessions import Sessions
 
 BIPNET = [sys.executable, "-m", "bipnet"]
 VARIANTS = {"default": (), "no-ranker": ("--no-ranker",), "hgcc": ("--model", "hgcc", "--no-ranker")}
@@ -61,6 +63,13 @@ def test_sessions(data: Path) -> list[list[str]]:
     return [
         ids[case - earlier[case] : case] for case in np.random.default_rng(0).permutation(log.sessions.cases)
     ]
+
+
+def write_sessions(path: Path, sessions: Sessions, ids: list[str]) -> Path:
+    rows = zip(sessions.owners.tolist(), map(ids.__getitem__, sessions.items.tolist()), strict=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("session_id", "item_id"), *rows])
+    return path
 
 
 class Verdicts:

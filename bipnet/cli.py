@@ -14,9 +14,10 @@ COMMANDS = {
     "demo": ("train on sample grocery baskets and serve the result", ("server",)),
     "export": (
         "train on a log (or take a run), check the bundle and make it live",
-        ("storage", "input", "training"),
+        ("storage", "job", "input", "training"),
     ),
     "serve": ("answer POST /recommend from the live bundle", ("storage", "server")),
+    "models": ("list the versions, make one live, or go back to the one before", ("storage",)),
     "evaluate": (
         "score the live bundle and baselines on a log that it was not trained on",
         ("storage", "report", "input"),
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         getattr(commands, arguments.command)(arguments, Configuration(arguments))
     except BipnetError as error:
-        return _fail(str(error))
+        return _fail(str(error), error.exit_code)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
@@ -54,9 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _fail(message: str) -> int:
+def _fail(message: str, exit_code: int = 1) -> int:
     print("bipnet: error:", *message.splitlines(), file=sys.stderr)
-    return 1
+    return exit_code
 
 
 def _parser(chosen: str | None) -> ArgumentParser:
@@ -84,6 +85,11 @@ def _parser(chosen: str | None) -> ArgumentParser:
         commands[name].add_argument("--items", type=Path, metavar="FILE", help="item file")
     commands["evaluate"].add_argument("events", type=Path, metavar="TEST_EVENTS", help="event log")
     commands["evaluate"].add_argument("--json", action="store_true", help="print one JSON object")
+    commands["models"].add_argument("action", choices=("list", "promote", "rollback"))
+    commands["models"].add_argument(
+        "version", nargs="?", metavar="VERSION", help="to promote (default: the newest)"
+    )
+    commands["models"].add_argument("--json", action="store_true", help="print the versions as JSON")
 
     if chosen in COMMANDS:  # the settings need pydantic, which plain `bipnet --help` should not wait for
         from bipnet.configuration import add_flags

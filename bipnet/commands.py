@@ -7,14 +7,17 @@ import json
 import shlex
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
-from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.bundle.contents import REPORT, Bundle
+from bipnet.bundle.errors import BundleError, DataError, SettingsError
 from bipnet.bundle.versions import LIVE, find_bundle, new_name
 from bipnet.configuration import Configuration, ReportSettings, StorageSettings
+from bipnet.export.settings import JobSettings
 from bipnet.ingest.columns import FEATURES
 from bipnet.ingest.settings import NO_COLUMN, InputSettings
 from bipnet.model.settings import TrainingSettings
@@ -23,6 +26,7 @@ from bipnet.service.settings import ServerSettings
 if TYPE_CHECKING:
     from bipnet.ingest.log import Log
     from bipnet.model.run import Run
+    from bipnet.model.warm_start import WarmStart
 
 DEMO_SETTINGS = TrainingSettings(max_epochs=3)
 
@@ -33,42 +37,72 @@ def train(arguments: Namespace, configuration: Configuration) -> None:
         raise SettingsError(f"--out {out} already exists; name a new folder")
     settings = configuration.get(TrainingSettings)
     log = _read(arguments.events, arguments.items, configuration.get(InputSettings))
-    _train(log, settings, out.resolve().parent).save(out.resolve())
-    print(f"Report: {out / 'report.html'}")
+    _require_writable(out.resolve().parent)
+    _train(log, settings).save(out.resolve())
+    print(f"Report: {out / REPORT}")
     print(f"Saved {out}. Make it live with: bipnet export {shlex.quote(str(out))}")
 
 
 def export(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.bundle.promotion import sole_export
+
+    models, job = configuration.get(StorageSettings).models, configuration.get(JobSettings)
+    _require("onnxruntime", "onnxscript")
+    _require_writable(models)
+    with sole_export(models):
+        run = _run_to_export(arguments, configuration, models)
+        # Opened anew, since it may have been rolled back during the training.
+        bundle = _export(run, models, _live(models), job)
+    if run.results is not None:
+        print(f"Report: {bundle / REPORT}")
+    print(f"{bundle.name} is live. Serve it with: bipnet serve --models {shlex.quote(str(models))}")
+
+
+def _run_to_export(arguments: Namespace, configuration: Configuration, models: Path) -> "Run":
+    from bipnet.export.shrinkage import refuse_shrunken
     from bipnet.ingest.tables import PARQUET
 
-    models = configuration.get(StorageSettings).models
-    _require("onnxruntime", "onnxscript")
+    job, live = configuration.get(JobSettings), _live(models)
     if arguments.events.is_dir() and arguments.events.suffix.lower() not in PARQUET:
-        if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - {"models"}):
+        usable = {"models", "force", "keep_versions"}
+        if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - usable):
             raise SettingsError(
                 f"--{unused[0].replace('_', '-')} cannot change a run that is already trained"
             )
         from bipnet.model.run import Run
 
         run = Run.load(arguments.events)
-    else:
-        settings = configuration.get(TrainingSettings)
-        run = _train(
-            _read(arguments.events, arguments.items, configuration.get(InputSettings)), settings, models
-        )
-    bundle = _export(run, models)
-    if run.results is not None:
-        print(f"Report: {bundle / 'report.html'}")
-    print(f"{bundle.name} is live. Serve it with: bipnet serve --models {shlex.quote(str(models))}")
+        if live and not job.force:
+            refuse_shrunken(run.description.data, live)
+        return run
+
+    settings = configuration.get(TrainingSettings)
+    log = _read(arguments.events, arguments.items, configuration.get(InputSettings))
+    if live and not job.force:
+        refuse_shrunken(log.sizes, live)
+    from bipnet.model.warm_start import WarmStart
+
+    return _train(log, settings, WarmStart.of(live, log, settings) if job.warm_start else None)
+
+
+def _live(models: Path) -> Bundle | None:
+    """A damaged live version counts as none, so that an export can replace it."""
+    with suppress(BundleError):
+        return Bundle.open(find_bundle(models))
+    return None
+
+
+def models(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet import model_commands
+
+    model_commands.run(arguments, configuration.get(StorageSettings).models)
 
 
 def evaluate(arguments: Namespace, configuration: Configuration) -> None:
-    from bipnet.bundle.contents import Bundle
     from bipnet.evaluation import replay
     from bipnet.evaluation.report import write_report
     from bipnet.evaluation.table import format_results
     from bipnet.service.recommender import Recommender
-    from bipnet.service.requests import MAX_SESSION_ITEMS
 
     bundle = Bundle.open(find_bundle(configuration.get(StorageSettings).models))
     recommender = Recommender(bundle)
@@ -79,7 +113,7 @@ def evaluate(arguments: Namespace, configuration: Configuration) -> None:
     if reports.model_fields_set:
         _require_writable(reports.reports)
     trial = replay.trial_of(log, bundle.catalogue, bundle.price_levels)
-    results = replay.evaluate(recommender.recommend_batch, log, trial, bundle.history, MAX_SESSION_ITEMS)
+    results = replay.evaluate(recommender.recommend_batch, log, trial, bundle.history)
     results["model_version"] = recommender.version
     print(json.dumps(results) if arguments.json else format_results(results), flush=True)
 
@@ -108,7 +142,6 @@ def serve(_: Namespace, configuration: Configuration) -> None:
 
 
 def demo(arguments: Namespace, configuration: Configuration) -> None:
-    from bipnet.bundle.contents import Bundle
     from bipnet.ingest.sample import CREDIT, example_basket, write_sample
     from bipnet.service import server
 
@@ -121,7 +154,7 @@ def demo(arguments: Namespace, configuration: Configuration) -> None:
         if not (models / LIVE).exists():
             folder.mkdir(parents=True, exist_ok=True)
             marker.write_text(f"{CREDIT}\n", encoding="utf-8")
-            _export(_train(_read(*write_sample(folder), InputSettings()), DEMO_SETTINGS, models), models)
+            _export(_train(_read(*write_sample(folder), InputSettings()), DEMO_SETTINGS), models)
 
         catalogue = Bundle.open(find_bundle(models)).catalogue
         basket = example_basket(catalogue)
@@ -170,14 +203,15 @@ def _read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
     return log
 
 
-def _train(log: "Log", settings: TrainingSettings, destination: Path) -> "Run":
+def _train(log: "Log", settings: TrainingSettings, start: "WarmStart | None" = None) -> "Run":
     from bipnet.evaluation.table import format_results
     from bipnet.model import trainer
 
     if not log.catalogue.available.any():
         raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
-    _require_writable(destination)
-    run = trainer.train(log, settings)
+    if start:
+        print(f"starting from the weights of {start.version}", file=sys.stderr)
+    run = trainer.train(log, settings, start)
     metrics = run.description.metrics
     print(f"Trained for {metrics['epochs']} epoch(s). On the newest sessions, before the fit on all data:")
     print(format_results(metrics["validation"]))
@@ -185,8 +219,8 @@ def _train(log: "Log", settings: TrainingSettings, destination: Path) -> "Run":
     return run
 
 
-def _export(run: "Run", models: Path) -> Path:
+def _export(run: "Run", models: Path, live: Bundle | None = None, job: JobSettings | None = None) -> Path:
     from bipnet.export.job import export_run
 
     print("exporting to ONNX and checking it against PyTorch", file=sys.stderr)
-    return export_run(run, models)
+    return export_run(run, models, live, job)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.problems import describe_problems
+from bipnet.export.settings import JobSettings
 from bipnet.ingest.settings import InputSettings
 from bipnet.model.settings import TrainingSettings
 from bipnet.service.settings import ServerSettings
@@ -39,6 +40,7 @@ class ReportSettings(BaseModel):
 GROUPS: dict[str, type[BaseModel]] = {
     "storage": StorageSettings,
     "report": ReportSettings,
+    "job": JobSettings,
     "input": InputSettings,
     "training": TrainingSettings,
     "server": ServerSettings,

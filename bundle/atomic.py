@@ -11,7 +11,7 @@ from pathlib import Path
 @contextmanager
 def staged_folder(destination: Path) -> Iterator[Path]:
     """A hidden folder to fill. If all goes well its files turn read-only and it becomes the destination."""
-    staging = _hidden_beside(destination)
+    staging = hidden_beside(destination)
     staging.mkdir(parents=True)
     try:
         yield staging
@@ -26,7 +26,7 @@ def staged_folder(destination: Path) -> Iterator[Path]:
 
 
 def replace_text(path: Path, text: str) -> None:
-    staging = _hidden_beside(path)
+    staging = hidden_beside(path)
     try:
         staging.write_text(text, encoding="utf-8")
         _sync(staging)
@@ -36,8 +36,14 @@ def replace_text(path: Path, text: str) -> None:
         staging.unlink(missing_ok=True)
 
 
-def _hidden_beside(path: Path) -> Path:
+def hidden_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Removes the hidden folders of a process that was killed outright."""
+    for path in folder.glob(".*.partial"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _sync(path: Path) -> None:

@@ -16,6 +16,7 @@ FEATURES: tuple[Feature, ...] = ("price", "category", "brand")
 NO_LABEL = 0
 MAX_TEXT_LENGTH = 1024  # of an item ID, category or brand
 MAX_PRICE = 1e15
+MAX_SESSION_ITEMS = 10_000
 
 
 @dataclass(frozen=True)

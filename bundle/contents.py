@@ -6,6 +6,7 @@ from typing import Self
 
 from bipnet.bundle.arrays import Floats, mapped
 from bipnet.bundle.catalogue import FEATURES, Catalogue, Feature
+from bipnet.bundle.freshness import Freshness
 from bipnet.bundle.history import History
 from bipnet.bundle.manifest import Manifest
 from bipnet.bundle.price_levels import PriceLevels
@@ -23,7 +24,7 @@ REPORT = "report.html"
 
 class BundleManifest(Manifest):
     FORMAT = "bipnet bundle"
-    FORMAT_VERSION = 2
+    FORMAT_VERSION = 3
 
     version: str
     dimension: int
@@ -44,17 +45,20 @@ class Bundle:
     embeddings: Floats
     terms: Floats  # [item, any, dimension]: what the item encoder starts from
     history: History | None
+    freshness: Freshness
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        manifest, catalogue = BundleManifest.verify(folder), Catalogue.load(folder / CATALOGUE)
         return cls(
             folder,
-            BundleManifest.verify(folder),
-            Catalogue.load(folder / CATALOGUE),
+            manifest,
+            catalogue,
             PriceLevels.load(folder / PRICE_LEVELS),
             mapped(folder / ITEM_EMBEDDINGS),
             mapped(folder / ITEM_TERMS),
             History.load(folder),
+            Freshness.load(folder, catalogue, manifest.created),
         )
 
     def without_ranker(self) -> Self:

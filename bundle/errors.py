@@ -4,6 +4,8 @@
 class BipnetError(Exception):
     """Base of all bipnet errors."""
 
+    exit_code = 1
+
 
 class DataError(BipnetError):
     """An event log or item file cannot be read, or holds too little to learn from."""
@@ -19,6 +21,22 @@ class BundleError(BipnetError):
 
 class ExportError(BipnetError):
     """A network could not be trained or exported faithfully."""
+
+
+class RefusedError(BipnetError):
+    """A new version may not take the live one's place."""
+
+    exit_code = 3
+
+
+class BusyError(BipnetError):
+    """Another export is running in the same folder."""
+
+    exit_code = 4
+
+
+class StoreError(BipnetError):
+    """The store of catalogue changes and sessions cannot be reached, read or written."""
 
 
 class RequestError(BipnetError, ValueError):

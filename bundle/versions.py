@@ -4,11 +4,11 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bipnet.bundle.atomic import replace_text
 from bipnet.bundle.errors import BundleError
 from bipnet.bundle.manifest import MANIFEST
 
 LIVE = "live"
+EARLIER = "earlier"  # the versions that were live before, the latest last
 VERSIONS = "versions"
 
 
@@ -21,8 +21,28 @@ def new_version(models: Path) -> Path:
     return models / VERSIONS / new_name()
 
 
-def promote(models: Path, version: str) -> None:
-    replace_text(models / LIVE, f"{version}\n")
+def all_versions(models: Path) -> list[str]:
+    """Oldest first."""
+    return sorted(path.name for path in models.glob(f"{VERSIONS}/[!.]*/"))
+
+
+def live_version(models: Path) -> str | None:
+    """None if the pointer is missing or names no version."""
+    return next((name for name in _names_in(models / LIVE) if name in all_versions(models)), None)
+
+
+def earlier_versions(models: Path) -> list[str]:
+    """Those that were live before and are still there, the latest last."""
+    versions, live = all_versions(models), live_version(models)
+    if not (models / EARLIER).exists():  # a folder from 0.1 or 0.2, where each export went live
+        return [name for name in versions if live and name < live]
+    latest_first = dict.fromkeys(reversed(_names_in(models / EARLIER)))
+    return [name for name in reversed(latest_first) if name in versions and name != live]
+
+
+def models_folder(path: Path) -> Path:
+    """The folder that a version belongs to, or else the path itself."""
+    return path.parent.parent if path.parent.name == VERSIONS else path
 
 
 def find_bundle(path: Path) -> Path:
@@ -37,7 +57,11 @@ def find_bundle(path: Path) -> Path:
                 f"{path} has no file `{LIVE}`; name a models folder, or a bundle such as {found.parent}"
             )
         raise BundleError(f"no model in {path}; make one with `bipnet export EVENTS --models {path}`")
-    version = (path / LIVE).read_text(encoding="utf-8", errors="replace").strip()
-    if not version or not version.isprintable() or not (path / VERSIONS / version).is_dir():
+    if (version := live_version(path)) is None:
         raise BundleError(f"{path / LIVE} is damaged: it names no folder of {path / VERSIONS}")
     return path / VERSIONS / version
+
+
+def _names_in(path: Path) -> list[str]:
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
+    return [line.strip() for line in lines]

@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bipnet.bundle.arrays import Ints
-from bipnet.bundle.catalogue import Catalogue
+from bipnet.bundle.catalogue import MAX_SESSION_ITEMS, Catalogue
 from bipnet.bundle.errors import DataError
 from bipnet.bundle.history import History
 from bipnet.bundle.price_levels import PriceLevels
@@ -40,22 +40,21 @@ def trial_of(log: Log, catalogue: Catalogue, price_levels: PriceLevels) -> Trial
     return Trial(sessions, sessions.cases, catalogue, price_levels, catalogue.popularity, catalogue.available)
 
 
-def evaluate(
-    answer: Answerer, log: Log, trial: Trial, history: History | None, longest_session: int
-) -> Results:
+def evaluate(answer: Answerer, log: Log, trial: Trial, history: History | None) -> Results:
     """A target that the model does not know is a miss, for the baselines too."""
     known = trial.targets[trial.targets < len(trial.catalogue)]
-    return assess(trial, _replay(answer, log, trial, longest_session), answer_baselines(trial, history)) | {
+    ids = np.array(log.catalogue.ids, dtype=object)[log.sessions.items].tolist()
+    return assess(trial, replay(answer, ids, trial), answer_baselines(trial, history)) | {
         "familiar_sessions": familiar_share(trial.sessions, history),
         "unknown_targets": len(trial.cases) - len(known),
         "unavailable_targets": int((~trial.allowed[known]).sum()),
     }
 
 
-def _replay(answer: Answerer, log: Log, trial: Trial, longest_session: int) -> Ints:
-    ids = np.array(log.catalogue.ids, dtype=object)[log.sessions.items].tolist()
+def replay(answer: Answerer, ids: list[str], trial: Trial) -> Ints:
+    """`ids` are those of the trial's events."""
     ends, row_of = trial.cases, trial.catalogue.row_of
-    starts = ends - np.minimum(trial.sessions.earlier[ends], longest_session)
+    starts = ends - np.minimum(trial.sessions.earlier[ends], MAX_SESSION_ITEMS)
     asked = [
         (mode, case)
         for mode in (SEEN_ALLOWED, SEEN_EXCLUDED)
@@ -72,6 +71,7 @@ def _replay(answer: Answerer, log: Log, trial: Trial, longest_session: int) -> I
                 for mode, case in chunk
             ]
             for (mode, case), result in zip(chunk, answer(requests), strict=True):
-                answers[mode, case, : len(result["items"])] = [row_of[item["id"]] for item in result["items"]]
+                rows = [row_of.get(item["id"], EMPTY) for item in result["items"]]
+                answers[mode, case, : len(rows)] = rows
             progress.update(len(chunk))
     return answers

@@ -8,7 +8,7 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from bipnet.model.frozen import FrozenNetwork
+from bipnet.model.frozen import FrozenNetwork, without_events
 from bipnet.model.nodes import KINDS
 from bipnet.model.preferences import Edges
 from bipnet.model.ranker import Ranker
@@ -30,10 +30,17 @@ class SessionEncoder(nn.Module):
 class ItemEncoder(nn.Module):
     def __init__(self, frozen: FrozenNetwork) -> None:
         super().__init__()
-        self.encoder, self.finish = frozen.item_encoder, frozen.network.item_vectors
+        network = frozen.network
+        self.encoder, self.newcomers = frozen.item_encoder, network.newcomers
+        self.finish, self.embed_newcomers = network.item_vectors, network.embed_newcomers
 
-    def forward(self, terms: Tensor, features: Tensor) -> Tensor:
-        return self.finish(self.encoder(terms, features))
+    def forward(self, terms: Tensor, features: Tensor) -> tuple[Tensor, ...]:
+        """The vectors and, if the network has learned them, the biases that items without events get."""
+        states = self.encoder(terms, features)
+        if self.newcomers is None:
+            return (self.finish(states),)
+        vectors, biases = self.embed_newcomers(states, features)
+        return torch.where(without_events(terms), vectors, self.finish(states)), biases
 
 
 def write_session_encoder(frozen: FrozenNetwork, path: Path) -> None:
@@ -54,7 +61,8 @@ def write_item_encoder(frozen: FrozenNetwork, path: Path) -> None:
         "terms": torch.zeros(2, *frozen.terms.shape[1:]),
         "features": torch.zeros(2, len(KINDS) - 1, dtype=torch.int64),
     }
-    _write(ItemEncoder(frozen), example, dict.fromkeys(example, "items"), ["vectors"], path)
+    outputs = ["vectors"] if frozen.network.newcomers is None else ["vectors", "biases"]
+    _write(ItemEncoder(frozen), example, dict.fromkeys(example, "items"), outputs, path)
 
 
 def write_ranker(ranker: Ranker, path: Path) -> None:

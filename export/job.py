@@ -1,5 +1,7 @@
 """Writes a run as a bundle, checks it, and makes it live."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,21 +9,51 @@ import numpy as np
 from bipnet.bundle import contents
 from bipnet.bundle.atomic import staged_folder
 from bipnet.bundle.contents import Bundle, BundleManifest
-from bipnet.bundle.versions import new_version, promote
+from bipnet.bundle.errors import RefusedError
+from bipnet.bundle.promotion import promote, prune
+from bipnet.bundle.versions import new_version
 from bipnet.export.encoders import write_item_encoder, write_ranker, write_session_encoder
+from bipnet.export.gate import judge
 from bipnet.export.parity import check_parity
 from bipnet.export.scorer import write_scorer
+from bipnet.export.settings import JobSettings
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.run import Run
 from bipnet.model.shortlists import ranker_features
 
 
-def export_run(run: Run, models: Path) -> Path:
-    """Returns the new bundle's folder. If anything fails, the models folder is as it was."""
+def export_run(
+    run: Run, models: Path, live: Bundle | None = None, settings: JobSettings | None = None
+) -> Path:
+    """Returns the new bundle's folder. If anything fails, the live version stays live."""
+    settings = settings or JobSettings()
+    if live:
+        run = replace(
+            run, freshness=run.freshness.after(run.catalogue, live.catalogue, live.freshness.retired)
+        )
+    bundle = write_bundle(run, models)
+    try:
+        if live and not settings.force:
+            print(f"fit to go live: {judge(run, live)}", file=sys.stderr)
+        promote(models, bundle.name)
+    except RefusedError as reason:
+        raise RefusedError(
+            f"{bundle.name} did not go live: {reason}; to override, pass --force or run "
+            f"`bipnet models promote {bundle.name} --models {models}`"
+        ) from None
+    finally:
+        prune(models, settings.keep_versions)
+    return bundle
+
+
+def write_bundle(run: Run, models: Path) -> Path:
+    """If anything fails, the models folder is as it was."""
     frozen, settings = FrozenNetwork(run.network), run.network.settings
     destination = new_version(models)
     with staged_folder(destination) as folder:
         run.save_shared(folder)
+        if run.exam is not None:
+            run.exam.timeline.seen.save(folder)
         np.save(folder / contents.ITEM_EMBEDDINGS, frozen.embeddings.numpy())
         np.save(folder / contents.ITEM_TERMS, frozen.terms.numpy())
         write_session_encoder(frozen, folder / contents.SESSION_ENCODER)
@@ -35,9 +67,8 @@ def export_run(run: Run, models: Path) -> Path:
             dimension=settings.dimension,
             max_length=settings.max_length,
             rewards_repeats=settings.uses("repeats"),
-            network_features=tuple(filter(settings.uses, run.network.FEATURES)),
+            network_features=run.network.features_read,
             ranker_features=None if run.ranker is None else ranker_features(run.catalogue, settings),
         ).seal(folder)
         check_parity(frozen, run.ranker, Bundle.open(folder))
-    promote(models, destination.name)
     return destination

@@ -52,7 +52,7 @@ def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -
         with torch.no_grad():
             repriced = ItemEncoder(frozen)(
                 torch.tensor(bundle.terms[items[:, 0]]), torch.tensor(items[:, 1:])
-            )
+            )[0]
         _require_close("item encoder", encoder.item_vectors(items), repriced)
 
     _check_rankings(frozen, bundle.without_ranker(), sessions)

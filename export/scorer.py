@@ -7,11 +7,7 @@ import onnx
 from onnx import numpy_helper
 
 from bipnet.bundle.arrays import Floats
-
-# On AVX2 without VNNI, products of full 8-bit weights saturate silently.
-ITEM_RANGE = 63
-# Each rounding has variance 1/12 and two scores are compared; allow three standard deviations.
-SPREAD = 3 * (2 / 12) ** 0.5
+from bipnet.bundle.quantisation import quantise
 
 GRAPH = """
 <ir_version: 10, opset_import: ["" : 20]>
@@ -36,23 +32,8 @@ scorer (float[sessions, {columns}] queries) => (int32[sessions, {items}] scores,
 
 
 def write_scorer(embeddings: Floats, level_count: int, path: Path) -> None:
-    # Adding the same amount to every item's score changes no ranking, so both sides can be centred.
-    low, high = embeddings.min(axis=0), embeddings.max(axis=0)
-    centres, reaches = (low + high) / 2, (high - low) / 2
-    table = np.rint((embeddings - centres) * (ITEM_RANGE / np.where(reaches > 0, reaches, 1)))
-    mixing = np.eye(len(reaches))
-    first_level_column = len(reaches) - level_count
-    levels = first_level_column + np.flatnonzero(high[first_level_column:])
-    mixing[np.ix_(levels, levels)] -= 1 / len(levels)
-
-    constants = {
-        "mixing": (mixing * reaches).astype(np.float32),
-        "table": table.T.astype(np.int8),
-        "step": np.array(1 / 127, dtype=np.float32),
-        "noise_per_length": np.array(SPREAD * 127, dtype=np.float32),
-        "query_noise": np.array(1 + SPREAD * np.sqrt(table.var(axis=0).sum()), dtype=np.float32),
-    }
-    model = onnx.parser.parse_model(GRAPH.format(columns=len(reaches), items=len(embeddings)))
+    constants = quantise(embeddings, level_count) | {"step": np.array(1 / 127, dtype=np.float32)}
+    model = onnx.parser.parse_model(GRAPH.format(columns=embeddings.shape[1], items=len(embeddings)))
     model.graph.initializer.extend(
         numpy_helper.from_array(values, name) for name, values in constants.items()
     )

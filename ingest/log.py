@@ -1,12 +1,15 @@
 """Reads an event log, and an item file if there is one, into sessions and a catalogue."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from bipnet.bundle.arrays import Floats
 from bipnet.bundle.catalogue import MAX_TEXT_LENGTH, Catalogue
 from bipnet.bundle.errors import DataError
+from bipnet.bundle.freshness import FIELDS, Freshness
 from bipnet.ingest.columns import EVENT_LOG, ITEM_FILE, Layout, require_named_columns
 from bipnet.ingest.items import FEATURES, list_items
 from bipnet.ingest.prices import add_amounts
@@ -14,10 +17,12 @@ from bipnet.ingest.report import FileReport
 from bipnet.ingest.sessions import Sessions
 from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.tables import Database, load_table, scratch_database
-from bipnet.ingest.times import add_moments
+from bipnet.ingest.timeline import Timeline
+from bipnet.ingest.times import CLOCK_SECONDS, add_moments
 
 # What trackers write for a visitor without a session. Taken as an ID, it would join strangers.
 NO_SESSION = ["none", "undefined", "unknown", "-"]
+COLUMN_OF = {"price": "amount", "category": "category", "brand": "brand", "title": "title"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,18 @@ class Log:
     sessions: Sessions
     catalogue: Catalogue
     reports: list[FileReport]
+    freshness: Freshness
+    timeline: Timeline
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {
+            "events": len(self.sessions.items),
+            "sessions": len(self.sessions),
+            "cases": len(self.sessions.items) - len(self.sessions),
+            "items": len(self.catalogue),
+            "available_items": int(self.catalogue.available.sum()),
+        }
 
 
 def read_log(events: Path, items: Path | None = None, settings: InputSettings | None = None) -> Log:
@@ -36,17 +53,33 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
         require_named_columns(settings, [report.columns for report in reports])
         add_moments(database, reports[0], settings)
 
+        logged_at = _written(events, settings)
+        # `least` passes over a null, so a log without clock times counts as of its file's time.
+        dated = (
+            f"max(least({CLOCK_SECONDS}, {logged_at})) FILTER ({column} IS NOT NULL) AS {field}_time"
+            for field, column in COLUMN_OF.items()
+        )
         database.run(
             f"""CREATE TABLE logged AS
-                SELECT item, arg_max({FEATURES}, (moment, rowid)), count(DISTINCT session) AS popularity
+                SELECT item, arg_max({FEATURES}, (moment, rowid)), count(DISTINCT session) AS popularity,
+                       {", ".join(dated)}
                 FROM events GROUP BY item"""
         )
         if items:
             list_items(database, reports[1])
         else:
             database.run("CREATE TABLE listed AS SELECT *, true AS available FROM logged")
-        catalogue = _catalogue(database)
-        return Log(_sessions(database), catalogue, reports)
+        catalogue, (sessions, starts) = _catalogue(database), _sessions(database)
+        (latest,) = database.row(f"SELECT max({CLOCK_SECONDS}) FROM events")
+        timeline = Timeline.of(sessions, catalogue.ids, starts, min(latest, logged_at) if latest else np.nan)
+        freshness = _freshness(database, _written(items, settings) if items else None)
+        return Log(sessions, catalogue, reports, freshness, timeline)
+
+
+def _written(path: Path, settings: InputSettings) -> float:
+    """A nightly job reads its files hours after they were dumped, and the shop has moved on since."""
+    written = settings.as_of.timestamp() if settings.as_of else path.stat().st_mtime
+    return min(written, time.time())
 
 
 def _load(database: Database, table: str, path: Path, layout: Layout, settings: InputSettings) -> FileReport:
@@ -88,14 +121,31 @@ def _catalogue(database: Database) -> Catalogue:
     return Catalogue.from_columns({name: values.tolist() for name, values in columns.items()})
 
 
-def _sessions(database: Database) -> Sessions:
-    """Sessions in the order of their first events. Among equal times, file order decides."""
+def _freshness(database: Database, listed_at: float | None) -> Freshness:
+    times = (
+        f"""coalesce(if(listed.{column} IS NULL, NULL, {listed_at or "NULL"}), logged.{field}_time, 0) AS {field}"""
+        for field, column in COLUMN_OF.items()
+    )
+    columns = database.run(
+        f"""SELECT {", ".join(times)}, {listed_at or 0} AS available
+            FROM logged FULL JOIN listed USING (item) ORDER BY item"""
+    ).fetchnumpy()
+    return Freshness(np.stack([columns[field] for field in FIELDS], axis=1, dtype=np.float64))
+
+
+def _sessions(database: Database) -> tuple[Sessions, Floats]:
+    """Sessions in the order of their first events, and the times of those. Among equals, file order decides."""
+    database.run(
+        f"""CREATE TABLE starts AS
+            SELECT session, row_number() OVER (ORDER BY min((moment, rowid))) - 1 AS place,
+                   coalesce(min({CLOCK_SECONDS}), 'NaN') AS start
+            FROM events GROUP BY session"""
+    )
     events = database.run(
         """WITH numbered AS (SELECT item, row_number() OVER (ORDER BY item) - 1 AS number
-                             FROM (SELECT item FROM logged UNION SELECT item FROM listed)),
-                starts AS (SELECT session, row_number() OVER (ORDER BY min((moment, rowid))) - 1 AS place
-                           FROM events GROUP BY session)
+                             FROM (SELECT item FROM logged UNION SELECT item FROM listed))
            SELECT number, place FROM events JOIN numbered USING (item) JOIN starts USING (session)
            ORDER BY place, moment, events.rowid"""
     ).fetchnumpy()
-    return Sessions(np.asarray(events["number"]), np.bincount(events["place"]))
+    starts = database.run("SELECT start FROM starts ORDER BY place").fetchnumpy()["start"]
+    return Sessions(np.asarray(events["number"]), np.bincount(events["place"])), np.asarray(starts)

@@ -1,6 +1,7 @@
 """What can be said about a shop's files."""
 
 import codecs
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -23,6 +24,9 @@ class InputSettings(BaseModel):
     decimal: Literal["point", "comma"] | None = Field(None, description="the decimal mark in 1.234 or 1,234")
     encoding: str = Field("utf-8", description="encoding of the event log, such as cp1252 or utf-16")
     items_encoding: str = Field("utf-8", description="encoding of the item file")
+    as_of: datetime | None = Field(
+        None, description="when the files' data was true, if before they were written"
+    )
 
     @field_validator("encoding", "items_encoding")
     @classmethod

@@ -48,6 +48,10 @@ MACROS = rf"""
 # Some logs keep the date and the time of day in two columns.
 WRITTEN = r"""CASE WHEN regexp_matches("time", '^\d{1,2}:') THEN coalesce("date" || ' ' || "time", "time")
     ELSE {} END"""
+# A moment as seconds since 1970, if it looks like a time from 1998 on, in seconds or in a thousandth part.
+CLOCK_SECONDS = "CASE {} END".format(
+    " ".join(f"WHEN moment BETWEEN 9e{8 + n} AND 9e{9 + n} THEN moment / 1e{n}" for n in (0, 3, 6, 9))
+)
 
 
 def add_moments(database: Database, report: FileReport, settings: InputSettings) -> None:

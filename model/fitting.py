@@ -12,7 +12,7 @@ from bipnet.bundle.arrays import Floats, Ints
 from bipnet.bundle.errors import ExportError
 from bipnet.ingest.sessions import Sessions
 from bipnet.model.loss import Cases
-from bipnet.model.network import network_class
+from bipnet.model.network import Network, network_class
 from bipnet.model.nodes import Nodes
 from bipnet.model.preferences import Edges
 from bipnet.model.settings import TrainingSettings
@@ -58,7 +58,12 @@ class Fitting:
     """Trains at a steady rate and keeps a moving average of the weights, so any epoch can be the last."""
 
     def __init__(
-        self, nodes: Nodes, sessions: Sessions, settings: TrainingSettings, device: torch.device
+        self,
+        nodes: Nodes,
+        sessions: Sessions,
+        settings: TrainingSettings,
+        device: torch.device,
+        fill: Callable[[Network], None] | None = None,
     ) -> None:
         torch.manual_seed(settings.seed)
         self.sessions, self.settings, self.device = sessions, settings, device
@@ -66,6 +71,8 @@ class Fitting:
         kind = network_class(settings)
         hypergraph = kind.build_hypergraph(nodes, sessions, settings)
         network = self.network = kind(nodes, hypergraph, settings).to(device)
+        if fill:
+            fill(network)
         events = np.bincount(sessions.items, minlength=nodes.sizes["item"])
         # An item without events is only ever a negative. Its features should speak for it, not its ID.
         cold = network.tensor(np.flatnonzero(events == 0))

@@ -5,11 +5,17 @@ import torch
 from torch import Tensor
 
 from bipnet.bundle.arrays import Ints
+from bipnet.bundle.catalogue import FEATURES
 from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.model.encoder import Intent
 from bipnet.model.loss import log_sum
 from bipnet.model.network import Network
 from bipnet.model.preferences import Edges
+
+
+def without_events(terms: Tensor) -> Tensor:
+    """[item, 1]"""
+    return terms.abs().sum((1, 2))[:, None] == 0
 
 
 class FrozenNetwork:
@@ -18,8 +24,18 @@ class FrozenNetwork:
         self.network = network.eval()
         convolved, self.terms, self.item_encoder = network.settle()
         self.vectors, self.level_states = network.item_vectors(convolved.items), convolved.levels
-        self.levels = network.tensor(network.nodes.features["price"])
-        self.embeddings = network.item_embeddings(self.vectors, network.table("bias"), self.levels)
+        none = np.zeros(len(self.vectors), dtype=np.int64)
+        columns = [network.nodes.features.get(kind, none) for kind in FEATURES]
+        self.features = network.tensor(np.stack(columns, axis=1))  # [item, (level, category, brand)]
+        self.levels, biases = self.features[:, 0], network.table("bias")
+        if network.newcomers is not None:
+            new = without_events(self.terms)
+            vectors, new_biases = network.embed_newcomers(convolved.items, self.features)
+            self.vectors, biases = (
+                torch.where(new, vectors, self.vectors),
+                torch.where(new, new_biases, biases),
+            )
+        self.embeddings = network.item_embeddings(self.vectors, biases, self.levels)
 
     @torch.no_grad()
     def intent(self, items: Ints, edges: Hyperedges) -> Intent:

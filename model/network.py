@@ -10,12 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bipnet.bundle.arrays import Arrays, Ints
-from bipnet.bundle.catalogue import Feature
+from bipnet.bundle.catalogue import FEATURES, Feature
 from bipnet.ingest.sessions import Sessions
 from bipnet.model.encoder import SHORTEST, Intent
 from bipnet.model.loss import Cases
 from bipnet.model.nodes import Nodes
 from bipnet.model.settings import TrainingSettings
+
+BIAS_PACE = 5  # a bias has further to go than one value of a vector of length 1
 
 # Gives some distinct rows of a table, and has the step update them. One call a table in a step.
 ReadRows = Callable[[str, Tensor], Tensor]
@@ -35,6 +37,24 @@ class Settled(NamedTuple):
     item_encoder: nn.Module  # (terms, [item, (level, category, brand)]) to [item, d]
 
 
+class Newcomers(nn.Module):
+    """What each price level, category and brand adds to the vector and the bias of an item without events."""
+
+    def __init__(self, sizes: dict[Feature, int], dimension: int) -> None:
+        super().__init__()
+        self.shifts = nn.ParameterDict(
+            {kind: torch.zeros(size, dimension + 1) for kind, size in sizes.items()}
+        )
+        self.usual_bias = nn.Parameter(torch.zeros(1))
+
+    def forward(self, vectors: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        biases = self.usual_bias + torch.zeros_like(vectors[:, :1])
+        for kind, table in self.shifts.items():
+            shifts = table.index_select(0, features[:, FEATURES.index(kind)])
+            vectors, biases = vectors + shifts[:, :-1], biases + BIAS_PACE * shifts[:, -1:]
+        return vectors, biases
+
+
 class Network(nn.Module, ABC):
     """The embedding tables are buffers, not parameters: training updates only the rows that a step reads."""
 
@@ -45,6 +65,7 @@ class Network(nn.Module, ABC):
         super().__init__()
         self.nodes, self.hypergraph, self.settings = nodes, hypergraph, settings
         self.table_names: list[str] = []
+        self.newcomers: Newcomers | None = None  # fitted last; runs of formats 1 and 2 have none
         self.add_table("bias", torch.zeros(nodes.sizes["item"], 1))
 
     @staticmethod
@@ -76,6 +97,21 @@ class Network(nn.Module, ABC):
 
     def item_vectors(self, states: Tensor) -> Tensor:
         return functional.normalize(states, eps=SHORTEST) if self.settings.uses("cosine") else states
+
+    @property
+    def features_read(self) -> tuple[Feature, ...]:
+        return tuple(filter(self.settings.uses, self.FEATURES))
+
+    def add_newcomers(self) -> Newcomers:
+        sizes = {kind: self.nodes.sizes[kind] for kind in self.features_read if kind in self.nodes.sizes}
+        self.newcomers = Newcomers(sizes, self.settings.dimension).to(self.table("bias").device)
+        return self.newcomers
+
+    def embed_newcomers(self, states: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The vectors and biases of items without events, given what the item encoder made of them."""
+        assert self.newcomers is not None
+        vectors, biases = self.newcomers(self.item_vectors(states), features)
+        return self.item_vectors(vectors), biases * self.settings.uses("item-bias")
 
     def item_embeddings(self, vectors: Tensor, biases: Tensor, levels: Tensor) -> Tensor:
         """[item, d + 1 + levels]: with the price level one-hot, one product gives a whole score."""

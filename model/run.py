@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from bipnet.bundle.atomic import staged_folder
 from bipnet.bundle.catalogue import Catalogue
 from bipnet.bundle.contents import CATALOGUE, PRICE_LEVELS, REPORT
+from bipnet.bundle.freshness import Freshness
 from bipnet.bundle.history import History
 from bipnet.bundle.manifest import Description, Manifest
 from bipnet.bundle.price_levels import PriceLevels
 from bipnet.evaluation.report import write_report
 from bipnet.evaluation.results import Results
+from bipnet.model.exam import Exam
 from bipnet.model.network import Network, network_class
 from bipnet.model.nodes import Nodes
 from bipnet.model.ranker import Ranker
@@ -29,7 +31,7 @@ RANKER = "ranker.npz"
 
 class RunManifest(Manifest):
     FORMAT = "bipnet training run"
-    FORMAT_VERSION = 2
+    FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,15 @@ class Run:
     history: History | None  # None in a run of format 1
     ranker: Ranker | None
     results: Results | None  # on the held-out sessions; None in a run of format 1
+    freshness: Freshness
+    exam: Exam | None  # None in a run of format 1 or 2
 
     def save_shared(self, folder: Path) -> None:
         """The files that a run and its bundle have in common."""
         self.catalogue.save(folder / CATALOGUE)
         self.price_levels.save(folder / PRICE_LEVELS)
+        self.freshness.save(folder)
+        _save_weights(self.network, folder / WEIGHTS)
         if self.history is not None:
             self.history.save(folder)
         if self.results is not None:
@@ -59,7 +65,8 @@ class Run:
         with staged_folder(destination) as folder:
             self.save_shared(folder)
             np.savez(folder / HYPERGRAPH, **hypergraph)
-            _save_weights(self.network, folder / WEIGHTS)
+            if self.exam is not None:
+                self.exam.save(folder)
             if self.ranker is not None:
                 _save_weights(self.ranker, folder / RANKER)
             RunManifest(**dict(self.description)).seal(folder)
@@ -73,14 +80,27 @@ class Run:
             network = network_class(settings)(
                 Nodes.of(catalogue, price_levels, settings), dict(stored), settings
             )
-        network.load_state_dict(_load_weights(folder / WEIGHTS))
+        weights = load_weights(folder / WEIGHTS)
+        if "newcomers.usual_bias" in weights:
+            network.add_newcomers()
+        network.load_state_dict(weights)
         ranker, scores = None, (folder / REPORT).with_suffix(".json")
         if (folder / RANKER).exists():
-            weights = _load_weights(folder / RANKER)
+            weights = load_weights(folder / RANKER)
             ranker = Ranker(len(weights["mean"]))
             ranker.load_state_dict(weights)
         results = orjson.loads(scores.read_bytes()) if scores.exists() else None
-        return cls(network.eval(), catalogue, price_levels, manifest, History.load(folder), ranker, results)
+        return cls(
+            network.eval(),
+            catalogue,
+            price_levels,
+            manifest,
+            History.load(folder),
+            ranker,
+            results,
+            Freshness.load(folder, catalogue, manifest.created),
+            Exam.load(folder),
+        )
 
 
 def _save_weights(module: nn.Module, path: Path) -> None:
@@ -88,6 +108,6 @@ def _save_weights(module: nn.Module, path: Path) -> None:
     np.savez(path, **weights)
 
 
-def _load_weights(path: Path) -> dict[str, Tensor]:
+def load_weights(path: Path) -> dict[str, Tensor]:
     with np.load(path) as stored:
         return {name: torch.from_numpy(value) for name, value in stored.items()}

@@ -1,5 +1,6 @@
 """What can be set about the network and its training."""
 
+import math
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -58,6 +59,9 @@ class TrainingSettings(BaseModel):
         if self.model == "bipnet" and self.dimension % self.heads:
             raise ValueError(f"heads ({self.heads}) must divide dimension ({self.dimension})")
         return self
+
+    def held_out(self, sessions: int) -> int:
+        return math.ceil(sessions * self.validation_share)
 
     def uses(self, part: Part) -> bool:
         return part not in self.without

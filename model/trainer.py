@@ -1,7 +1,6 @@
 """Rehearses on the older sessions to choose the epochs and fit the ranker, then fits on all the data."""
 
 import gc
-import math
 import sys
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -21,14 +20,17 @@ from bipnet.ingest.sessions import Sessions
 from bipnet.model import validation
 from bipnet.model.discretisation import fit_price_levels
 from bipnet.model.epochs import choose_epochs, run_epochs
+from bipnet.model.exam import Exam
 from bipnet.model.fitting import Fitting
 from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.history import count_history
+from bipnet.model.newcomers import fit_newcomers
 from bipnet.model.nodes import Nodes
 from bipnet.model.run import Run
 from bipnet.model.second_stage import SecondStage, fit_second_stage
 from bipnet.model.settings import TrainingSettings
 from bipnet.model.shortlists import Candidates, ranker_features
+from bipnet.model.warm_start import WarmStart
 
 MIN_SESSIONS = 10
 MOST_RANKER_CASES = 75_000
@@ -40,35 +42,34 @@ class Rehearsal(NamedTuple):
     curve: list[dict[str, Any]]
     second_stage: SecondStage
     results: Results
+    exam: Exam
 
 
-def train(log: Log, settings: TrainingSettings) -> Run:
-    price_levels, epochs, curve, (ranker, summary, _), results = rehearse(log, settings)
+def train(log: Log, settings: TrainingSettings, start: WarmStart | None = None) -> Run:
+    price_levels, epochs, curve, (ranker, summary, _), results, exam = rehearse(log, settings, start)
     gc.collect()  # frees the rehearsal's networks, which hold cycles, before new ones are made
     sessions = log.sessions.with_cases()
-    network = run_epochs(_start_fitting(log, price_levels, sessions, settings), epochs)
+    network = run_epochs(_start_fitting(log, price_levels, sessions, settings, start), epochs)
+    fit_newcomers(network, sessions)
     description = Description(
         created=datetime.now(UTC),
         settings=settings.model_dump(mode="json"),
-        data={
-            "events": len(log.sessions.items),
-            "sessions": len(log.sessions),
-            "cases": len(sessions.cases),
-            "items": len(log.catalogue),
-            "available_items": int(log.catalogue.available.sum()),
-        },
+        data=log.sizes,
         metrics={
             "epochs": epochs,
+            "warm_start": start and start.version,
             "ranker": {"used": ranker is not None, "summary": summary},
             "validation": without_breakdowns(results),
             "learning_curve": curve,
         },
     )
     history = count_history(sessions, len(log.catalogue))
-    return Run(network.cpu(), log.catalogue, price_levels, description, history, ranker, results)
+    return Run(
+        network.cpu(), log.catalogue, price_levels, description, history, ranker, results, log.freshness, exam
+    )
 
 
-def rehearse(log: Log, settings: TrainingSettings) -> Rehearsal:
+def rehearse(log: Log, settings: TrainingSettings, start: WarmStart | None = None) -> Rehearsal:
     """Every weight and count here comes from the older sessions, and every score from the newest."""
     sessions, catalogue = log.sessions.with_cases(), log.catalogue
     if len(sessions) < MIN_SESSIONS or sessions.items.min() == sessions.items.max():
@@ -76,9 +77,11 @@ def rehearse(log: Log, settings: TrainingSettings) -> Rehearsal:
             f"{log.reports[0].file}: training needs at least {MIN_SESSIONS} sessions of two or more events "
             f"(found {len(sessions)}), and at least two different items in them"
         )
-    older, held_out = sessions.split(math.ceil(len(sessions) * settings.validation_share))
+    older, held_out = sessions.split(start.held_out if start else settings.held_out(len(sessions)))
     price_levels = fit_price_levels(catalogue, settings)
-    epochs, network, curve = choose_epochs(_start_fitting(log, price_levels, older, settings), held_out)
+    epochs, network, curve = choose_epochs(
+        _start_fitting(log, price_levels, older, settings, start), held_out
+    )
 
     print(
         "fitting the ranker and scoring the baselines" if settings.ranker else "scoring the baselines",
@@ -106,13 +109,19 @@ def rehearse(log: Log, settings: TrainingSettings) -> Rehearsal:
     )
     if stage.answers is not None:
         answers, baselines = stage.answers, {NETWORK_ALONE: answers, **baselines}
-    return Rehearsal(price_levels, epochs, curve, stage, assess(trial, answers, baselines))
+    exam = Exam.of(log.timeline, trial, answers)
+    return Rehearsal(price_levels, epochs, curve, stage, assess(trial, answers, baselines), exam)
 
 
 def _start_fitting(
-    log: Log, price_levels: PriceLevels, sessions: Sessions, settings: TrainingSettings
+    log: Log,
+    price_levels: PriceLevels,
+    sessions: Sessions,
+    settings: TrainingSettings,
+    start: WarmStart | None,
 ) -> Fitting:
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise SettingsError("--device cuda: PyTorch finds no CUDA device")
     device = torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
-    return Fitting(Nodes.of(log.catalogue, price_levels, settings), sessions, settings, device)
+    nodes = Nodes.of(log.catalogue, price_levels, settings)
+    return Fitting(nodes, sessions, settings, device, start.fill if start else None)

@@ -17,12 +17,11 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from bipnet.bundle.catalogue import MAX_PRICE, MAX_TEXT_LENGTH
+from bipnet.bundle.catalogue import MAX_PRICE, MAX_SESSION_ITEMS, MAX_TEXT_LENGTH
 from bipnet.bundle.errors import RequestError
 from bipnet.bundle.problems import describe_problems
 
 MAX_BODY_BYTES = 2 * 2**20
-MAX_SESSION_ITEMS = 10_000
 MAX_LIST_LENGTH = 50_000
 MAX_K = 1000
 MAX_BATCH = 256
