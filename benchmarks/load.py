@@ -16,25 +16,32 @@ import httpx
 
 ROUNDS = 3
 SECONDS = 5
+CORES = sorted(os.sched_getaffinity(0))
 
 
 class Server(NamedTuple):
     url: str
     pid: int
+    port: int
 
 
 def _on_core(place: int) -> list[str]:
-    return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[place])]
+    return ["taskset", "-c", str(CORES[place])]
+
+
+def use_other_core() -> None:
+    """Keeps this process, and what it starts, off the server's core."""
+    os.sched_setaffinity(0, [CORES[1]])
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[Server]:
+def serving(*command: object, **variables: str) -> Iterator[Server]:
     """The command gets a free port as its last word."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     with subprocess.Popen(
-        [*_on_core(0), *map(str, command), str(port)], stdout=subprocess.DEVNULL
+        [*_on_core(0), *map(str, command), str(port)], stdout=subprocess.DEVNULL, env=os.environ | variables
     ) as process:
         try:
             while True:
@@ -45,14 +52,14 @@ def serving(*command: object) -> Iterator[Server]:
                     if process.poll() is not None:
                         raise
                     time.sleep(0.1)
-            yield Server(url, process.pid)
+            yield Server(url, process.pid, port)
         finally:
             process.terminate()
 
 
 def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -> dict[str, dict[str, float]]:
     """Each trial is a URL and bodies. They take turns, so that a drift in speed hits all alike."""
-    rounds = [{name: _wrk(*trial, connections) for name, trial in trials.items()} for _ in range(ROUNDS)]
+    rounds = [{name: drive(*trial, connections) for name, trial in trials.items()} for _ in range(ROUNDS)]
     results = {}
     for name in trials:
         result = results[name] = {
@@ -65,7 +72,7 @@ def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -
     return results
 
 
-def _wrk(url: str, bodies: Sequence[object], connections: int) -> dict[str, float]:
+def drive(url: str, bodies: Sequence[object], connections: int, key: str = "") -> dict[str, float]:
     with NamedTemporaryFile("w") as file:
         print(*map(json.dumps, bodies), sep="\n", file=file, flush=True)
         options = [
@@ -75,7 +82,9 @@ def _wrk(url: str, bodies: Sequence[object], connections: int) -> dict[str, floa
             "-s",
             str(Path(__file__).with_name("replay.lua")),
         ]
-        output = subprocess.check_output([*_on_core(1), "wrk", *options, url, "--", file.name], text=True)
+        output = subprocess.check_output(
+            [*_on_core(1), "wrk", *options, url, "--", file.name, key], text=True
+        )
     result: dict[str, float] = json.loads(output.splitlines()[-1])
     if result["errors"]:
         raise SystemExit(f"{result['errors']} requests to {url} failed")

@@ -2,8 +2,9 @@
 local prepared, turn = {}, 0
 
 function init(arguments)
+  local headers = { ["Content-Type"] = "application/json", Authorization = "Bearer " .. arguments[2] }
   for body in io.lines(arguments[1]) do
-    prepared[#prepared + 1] = wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
+    prepared[#prepared + 1] = wrk.format("POST", nil, headers, body)
   end
 end
 

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from bipnet.bundle.errors import BipnetError, BundleError, RequestError, UnknownItemError
+from bipnet.bundle.errors import BipnetError, BundleError, RequestError, StoreError, UnknownItemError
 
 if TYPE_CHECKING:
     from bipnet.service.recommender import Recommender
 
-__all__ = ["BipnetError", "BundleError", "Recommender", "RequestError", "UnknownItemError"]
+__all__ = ["BipnetError", "BundleError", "Recommender", "RequestError", "StoreError", "UnknownItemError"]
 
 
 def __getattr__(name: str) -> object:

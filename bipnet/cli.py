@@ -16,7 +16,7 @@ COMMANDS = {
         "train on a log (or take a run), check the bundle and make it live",
         ("storage", "job", "input", "training"),
     ),
-    "serve": ("answer POST /recommend from the live bundle", ("storage", "server")),
+    "serve": ("answer POST /recommend from the live bundle, and follow its changes", ("storage", "server")),
     "models": ("list the versions, make one live, or go back to the one before", ("storage",)),
     "evaluate": (
         "score the live bundle and baselines on a log that it was not trained on",

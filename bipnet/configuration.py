@@ -6,11 +6,12 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from bipnet.bundle.errors import SettingsError
+from bipnet.bundle.folders import Folder
 from bipnet.bundle.problems import describe_problems
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.settings import InputSettings
@@ -18,15 +19,6 @@ from bipnet.model.settings import TrainingSettings
 from bipnet.service.settings import ServerSettings
 
 PREFIX = "BIPNET_"
-
-
-def _not_empty(folder: object) -> object:
-    if folder == "":  # an unset shell variable, which Path would read as the current folder
-        raise ValueError("the folder's name is empty")
-    return folder
-
-
-Folder = Annotated[Path, BeforeValidator(_not_empty)]
 
 
 class StorageSettings(BaseModel):

@@ -1,7 +1,7 @@
 """Array types, and arrays read from a file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,12 @@ Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
+
+
+class Rows(Protocol):
+    """A table of floats, or what stands in for one."""
+
+    def take(self, rows: Ints, /, axis: int) -> Floats: ...
 
 
 def mapped(path: Path) -> NDArray[Any]:

@@ -19,7 +19,7 @@ MAX_PRICE = 1e15
 MAX_SESSION_ITEMS = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Labels:
     """The category or brand of each item, as codes into `names`. Code 0 stands for none."""
 
@@ -40,12 +40,19 @@ class Labels:
         """A name's code, or NO_LABEL. No-break spaces count as plain ones, as they do in a shop's files."""
         return self.code_of.get(name.replace("\xa0", " "), NO_LABEL)
 
+    def add(self, name: str | None) -> int:
+        """A name's code, which is a new one if need be."""
+        if name not in self.code_of:
+            self.code_of[name] = len(self.names)
+            self.names.append(name)
+        return self.code_of[name]
+
     @cached_property
     def values(self) -> list[str | None]:
         return [self.names[code] for code in self.codes.tolist()]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Catalogue:
     ids: list[str]
     titles: list[str | None]
@@ -65,6 +72,25 @@ class Catalogue:
     @property
     def labels(self) -> dict[Feature, Labels]:
         return {"category": self.categories, "brand": self.brands}
+
+    def copy(self) -> "Catalogue":
+        categories, brands = (Labels(list(each.names), each.codes.copy()) for each in self.labels.values())
+        ids, titles, prices = list(self.ids), list(self.titles), self.prices.copy()
+        return Catalogue(ids, titles, prices, categories, brands, self.available.copy(), self.popularity)
+
+    def extend(self, ids: list[str]) -> None:
+        """Adds items that have no features and are not on sale."""
+        self.row_of.update({item_id: row for row, item_id in enumerate(ids, len(self))})
+        self.ids += ids
+        self.titles += [None] * len(ids)
+        zeros = np.zeros(len(ids), dtype=np.int64)
+        self.prices, self.popularity = (
+            np.append(self.prices, zeros * np.nan),
+            np.append(self.popularity, zeros),
+        )
+        self.available = np.append(self.available, zeros > 0)
+        for labels in self.labels.values():
+            labels.codes = np.append(labels.codes, zeros)
 
     def save(self, path: Path) -> None:
         columns = {

@@ -14,9 +14,9 @@ class Ragged(NamedTuple):
     values: Ints
 
     def places(self, lists: Ints, most: int | None = None) -> tuple[Ints, Ints]:
-        """Where the chosen lists' first values are, and how many each gives."""
-        starts = self.starts.take(lists)
-        sizes = self.starts[1:].take(lists) - starts
+        """Where the chosen lists' first values are, and how many each gives. One past the last is empty."""
+        starts = self.starts.take(lists, mode="clip")
+        sizes = self.starts[1:].take(lists, mode="clip") - starts
         if most is not None:
             np.minimum(sizes, most, out=sizes)
         places = (starts - sizes.cumsum() + sizes).repeat(sizes)

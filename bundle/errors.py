@@ -39,6 +39,10 @@ class StoreError(BipnetError):
     """The store of catalogue changes and sessions cannot be reached, read or written."""
 
 
+class OverloadError(BipnetError):
+    """Too many requests are waiting."""
+
+
 class RequestError(BipnetError, ValueError):
     """A request is malformed or past a limit."""
 

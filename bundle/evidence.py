@@ -39,15 +39,15 @@ def own_items(owners: Ints, rows: Ints, positions: Ints, items: int) -> tuple[Sc
 
 
 def gather_evidence(
-    history: History, owners: Ints, rows: Ints, positions: Ints, retrieved: list[Ints]
+    history: History, owners: Ints, rows: Ints, positions: Ints, retrieved: list[Ints], items: int
 ) -> Evidence:
-    """`retrieved` holds the network's best items for each session."""
-    (own_owners, own_rows, repeats), latest, own_place = own_items(owners, rows, positions, len(history))
+    """`retrieved` holds the network's best items for each session. `items` counts live additions too."""
+    (own_owners, own_rows, repeats), latest, own_place = own_items(owners, rows, positions, items)
     weights = recency(latest)
 
     covisits, covisit_sizes = history.covisits.places(own_rows)
     after, before, right_after, kinship = history.covisit_strengths.take(covisits, axis=1)
-    held = history.item_count("sessions", own_rows)
+    held = history.item_count("sessions", np.minimum(own_rows, len(history) - 1))
     position, weight, share = (each.repeat(covisit_sizes) for each in (latest, weights, 1 / (held + 5)))
     near, from_last = (after + before) * share, position == 0
 
@@ -65,7 +65,7 @@ def gather_evidence(
         (np.arange(len(retrieved)).repeat([len(each) for each in retrieved]), np.concatenate(retrieved)),
     )
     all_owners, all_rows = (np.concatenate(part) for part in zip(*sources, strict=True))
-    all_owners, all_rows, places = merge(all_owners, all_rows, len(history))
+    all_owners, all_rows, places = merge(all_owners, all_rows, items)
     own, covisited, neighboured, found = np.split(places, np.cumsum([len(each) for each, _ in sources[:-1]]))
 
     def total(at: Ints, values: Floats | Mask | None) -> Floats:

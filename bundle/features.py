@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.arrays import Floats, Ints, Rows
 from bipnet.bundle.catalogue import Catalogue, Feature
 from bipnet.bundle.cells import sums
 from bipnet.bundle.contents import Bundle
@@ -53,7 +53,7 @@ class Shortlister:
         self,
         catalogue: Catalogue,
         history: History,
-        embeddings: Floats,
+        embeddings: Rows,
         uses: Collection[Feature],
         rewards_repeats: bool,
     ) -> None:
@@ -64,16 +64,21 @@ class Shortlister:
         self._item_counts = np.vstack([counts, counts.mean(axis=0)], dtype=np.float32)
 
     @classmethod
-    def of(cls, bundle: Bundle) -> Self:
+    def of(cls, bundle: Bundle, catalogue: Catalogue, embeddings: Rows) -> Self:
         uses = bundle.manifest.ranker_features
         assert bundle.history is not None and uses is not None
-        return cls(bundle.catalogue, bundle.history, bundle.embeddings, uses, bundle.manifest.rewards_repeats)
+        return cls(catalogue, bundle.history, embeddings, uses, bundle.manifest.rewards_repeats)
 
     def __call__(self, visits: Visits, retrieved: list[Ints]) -> Shortlists:
         """`retrieved` holds, for each session, the network's best items that are not in it."""
         edges, known = visits.edges, visits.rows >= 0
         owners, rows, counts, event_places = gather_evidence(
-            self._history, edges.owners[known], visits.rows[known], edges.positions[known], retrieved
+            self._history,
+            edges.owners[known],
+            visits.rows[known],
+            edges.positions[known],
+            retrieved,
+            len(self._catalogue),
         )
         counts |= habits(edges.owners[known], event_places, edges.positions[known], len(rows))
         ends = np.bincount(owners, minlength=len(retrieved)).cumsum().tolist()
@@ -89,7 +94,7 @@ class Shortlister:
         score = network["interest score"] + network["price score"] + bonus
         features = {"score": score, "repeat bonus": bonus, **network}
         features |= zip(counts, np.log1p(np.array(list(counts.values()), dtype=np.float32)), strict=True)
-        features |= zip(ITEM_COUNTS, self._item_counts.take(rows, axis=0).T, strict=True)
+        features |= zip(ITEM_COUNTS, self._counts_of(rows).T, strict=True)
         seen = counts["repeats"] > 0
         of_sessions = self._sessions(visits, weights, sums(owners, seen, len(ends)))
         # How strong the other new items are: the same score means less among better rivals.
@@ -108,13 +113,17 @@ class Shortlister:
                 features |= compared.by_label(kind, own, labels.codes.take(rows), len(labels.names))
         if "price" in self._uses:
             features |= compared.by_price(visits.prices, self._catalogue.prices.take(rows))
-        standings = np.where(seen, SEEN, np.where(features["sessions"] > 0, TRIED, UNTRIED))
+        tried = (features["sessions"] > 0) & (rows < len(self._history))
+        standings = np.where(seen, SEEN, np.where(tried, TRIED, UNTRIED))
         values = np.array(list(features.values()), dtype=np.float32)
         return Shortlists(ends, rows, values, list(features), owners, standings)
 
+    def _counts_of(self, rows: Ints) -> Floats:
+        return self._item_counts.take(np.minimum(rows, len(self._history)), axis=0)
+
     def _sessions(self, visits: Visits, weights: Floats, distinct: Floats) -> Features:
         edges, lengths = visits.edges, np.bincount(visits.edges.owners)
-        counts = self._item_counts.take(visits.rows, axis=0)
+        counts = self._counts_of(visits.rows)
         is_last = visits.rows == visits.rows.take(edges.latest).take(edges.owners)
         moves = (visits.rows[1:] != visits.rows[:-1]) & (edges.owners[1:] == edges.owners[:-1])
         means = np.add.reduceat(counts * weights[:, None], edges.firsts).T

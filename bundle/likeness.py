@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.arrays import Floats, Ints, Rows
 from bipnet.bundle.catalogue import NO_LABEL
 from bipnet.bundle.cells import sums
 from bipnet.bundle.hypergraph import Hyperedges
@@ -23,7 +23,7 @@ class Comparison(NamedTuple):
     owners: Ints  # [candidate]
     ends: list[int]  # [session] where its candidates end
 
-    def by_network(self, embeddings: Floats, rows: Ints, vectors: Floats, queries: Floats) -> Features:
+    def by_network(self, embeddings: Rows, rows: Ints, vectors: Floats, queries: Floats) -> Features:
         edges, dimension = self.edges, vectors.shape[1]
         latest, firsts = edges.latest, edges.firsts
         probes = np.zeros((len(queries), queries.shape[1], len(PROBES)), dtype=np.float32)

@@ -33,7 +33,7 @@ def promote(models: Path, version: str) -> None:
         if version not in all_versions(models):
             raise BundleError(f"{models} has no version {version!r}; see `bipnet models list`")
         BundleManifest.verify(models / VERSIONS / version)
-        # This comes first, and readers pass over the live version in it, so a crash between the two is harmless.
+        # Readers pass over the live version in this list, so a crash between the two writes is harmless.
         _write_earlier(models, [*earlier_versions(models), *filter(None, [live_version(models)])])
         replace_text(models / LIVE, f"{version}\n")
 

@@ -17,9 +17,9 @@ from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.ranker import Ranker
 from bipnet.model.shortlists import read_visits
 from bipnet.service.answers import Recommendations
-from bipnet.service.encoding import Encoder
 from bipnet.service.recommender import Recommender
-from bipnet.service.session import Session, SessionReader
+from bipnet.service.session import Session
+from bipnet.service.shelf import NEW_ITEM
 
 BATCH_SIZES = (1, 2, 7, 32)
 TOLERANCE = 1e-3
@@ -29,8 +29,8 @@ MIN_AGREEMENT = 0.99
 
 def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -> None:
     random = np.random.default_rng(0)
-    reader = SessionReader(bundle)
-    encoder = Encoder(bundle, reader.catalogued)
+    alone = Recommender(bundle.without_ranker())
+    encoder, events = alone.encoder, alone.shelf.events
     longest = bundle.manifest.max_length
     sessions = [
         random.integers(len(bundle.catalogue), size=length) for length in random.permutation(longest) + 1
@@ -40,29 +40,38 @@ def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -
         for start in range(0, longest, size):
             batch = list(islice(cycle(sessions), start, start + size))
             intent = frozen.intent(*_laid_out(batch))
-            encoded = encoder.encode([Session([reader.catalogued[row] for row in rows]) for rows in batch])
+            encoded = encoder.encode([Session([events[row] for row in rows]) for rows in batch])
             _require_close("session encoder", encoded.queries, intent.queries)
             _require_close("session encoder", encoded.repeats, intent.repeats)
 
-        items = np.array(
-            [reader.catalogued[row][1:5] for row in random.integers(len(bundle.catalogue), size=size)]
-        )
-        _require_close("item encoder", encoder.item_vectors(items), frozen.vectors[items[:, 0]])
-        items[:, 1] = random.integers(bundle.price_levels.count, size=size)
-        with torch.no_grad():
-            repriced = ItemEncoder(frozen)(
-                torch.tensor(bundle.terms[items[:, 0]]), torch.tensor(items[:, 1:])
-            )[0]
-        _require_close("item encoder", encoder.item_vectors(items), repriced)
-
-    _check_rankings(frozen, bundle.without_ranker(), sessions)
+    _check_rankings(frozen, alone, sessions)
+    _check_item_encoder(frozen, alone, random)
     if ranker is not None:
-        _check_ranker(frozen, ranker, bundle, sessions)
+        _check_ranker(frozen, ranker, alone, Recommender(bundle), sessions)
 
 
-def _check_rankings(frozen: FrozenNetwork, bundle: Bundle, sessions: list[Ints]) -> None:
-    catalogue = bundle.catalogue
-    answers = _served(bundle, sessions)
+@torch.no_grad()
+def _check_item_encoder(frozen: FrozenNetwork, alone: Recommender, random: np.random.Generator) -> None:
+    encoder, level_count = alone.encoder.items, alone.bundle.price_levels.count
+    for size in BATCH_SIZES:
+        rows = random.integers(len(frozen.terms), size=size)
+        items = [alone.shelf.events[row] for row in rows]
+        _require_close("item encoder", encoder.embeddings(items), frozen.embeddings[rows])
+
+        # The same items at other prices, and every second one as if it were new.
+        rows[::2] = NEW_ITEM
+        levels = random.integers(level_count, size=size)
+        items = [
+            item._replace(row=row, level=level) for item, row, level in zip(items, rows, levels, strict=True)
+        ]
+        terms = frozen.terms[rows] * torch.from_numpy(rows != NEW_ITEM)[:, None, None]
+        vectors, *_ = ItemEncoder(frozen)(terms, torch.tensor([item.hyperedge[1:] for item in items]))
+        _require_close("item encoder", encoder.vectors(items), vectors)
+
+
+def _check_rankings(frozen: FrozenNetwork, alone: Recommender, sessions: list[Ints]) -> None:
+    catalogue = alone.bundle.catalogue
+    answers = _served(alone, sessions)
     agreeing: list[bool] = []
     for answer, exact in zip(answers, frozen.scores(*_laid_out(sessions)), strict=True):
         served = exact[[catalogue.row_of[item["id"]] for item in answer["items"]]]
@@ -75,20 +84,22 @@ def _check_rankings(frozen: FrozenNetwork, bundle: Bundle, sessions: list[Ints])
 
 
 @torch.no_grad()
-def _check_ranker(frozen: FrozenNetwork, ranker: Ranker, bundle: Bundle, sessions: list[Ints]) -> None:
+def _check_ranker(
+    frozen: FrozenNetwork, ranker: Ranker, alone: Recommender, ranked: Recommender, sessions: list[Ints]
+) -> None:
     """Served scores must be those of the path that trained the ranker."""
-    catalogue = bundle.catalogue
+    bundle, catalogue = ranked.bundle, ranked.bundle.catalogue
     # The service's own picks, which are checked already: PyTorch may break ties between items another way.
     retrieved = [
         np.array([catalogue.row_of[item["id"]] for item in answer["items"]], dtype=np.int64)
-        for answer in _served(bundle.without_ranker(), sessions, k=FROM_NETWORK, exclude_seen=True)
+        for answer in _served(alone, sessions, k=FROM_NETWORK, exclude_seen=True)
     ]
     visits = read_visits(frozen, catalogue, *_laid_out(sessions))
-    found = Shortlister.of(bundle)(visits, retrieved)
+    found = Shortlister.of(bundle, catalogue, bundle.embeddings)(visits, retrieved)
     ends, rows, features = found[:3]
     expected = features[0] + found.lifts(ranker(torch.from_numpy(features)).numpy())
     agreeing = []
-    for answer, (start, end) in zip(_served(bundle, sessions), pairwise([0, *ends]), strict=True):
+    for answer, (start, end) in zip(_served(ranked, sessions), pairwise([0, *ends]), strict=True):
         exact = {
             catalogue.ids[rows[at]]: expected[at] for at in range(start, end) if catalogue.available[rows[at]]
         }
@@ -100,10 +111,10 @@ def _check_ranker(frozen: FrozenNetwork, ranker: Ranker, bundle: Bundle, session
 
 
 def _served(
-    bundle: Bundle, sessions: list[Ints], k: int = TOP, exclude_seen: bool = False
+    recommender: Recommender, sessions: list[Ints], k: int = TOP, exclude_seen: bool = False
 ) -> list[Recommendations]:
-    ids = bundle.catalogue.ids
-    return Recommender(bundle).recommend_batch(
+    ids = recommender.bundle.catalogue.ids
+    return recommender.recommend_batch(
         {"items": [ids[row] for row in rows], "k": k, "exclude_seen": exclude_seen} for rows in sessions
     )
 

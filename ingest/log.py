@@ -122,8 +122,9 @@ def _catalogue(database: Database) -> Catalogue:
 
 
 def _freshness(database: Database, listed_at: float | None) -> Freshness:
+    listed = listed_at or "NULL"
     times = (
-        f"""coalesce(if(listed.{column} IS NULL, NULL, {listed_at or "NULL"}), logged.{field}_time, 0) AS {field}"""
+        f"coalesce(if(listed.{column} IS NULL, NULL, {listed}), logged.{field}_time, 0) AS {field}"
         for field, column in COLUMN_OF.items()
     )
     columns = database.run(
@@ -134,7 +135,7 @@ def _freshness(database: Database, listed_at: float | None) -> Freshness:
 
 
 def _sessions(database: Database) -> tuple[Sessions, Floats]:
-    """Sessions in the order of their first events, and the times of those. Among equals, file order decides."""
+    """Sessions in the order of their first events, and those events' times. File order breaks ties."""
     database.run(
         f"""CREATE TABLE starts AS
             SELECT session, row_number() OVER (ORDER BY min((moment, rowid))) - 1 AS place,

@@ -77,6 +77,37 @@ class SimilarItems(TypedDict):
     model_version: str
 
 
+class ItemState(TypedDict):
+    """An item as it stands, with the live changes."""
+
+    id: str
+    price: float | None
+    category: str | None
+    brand: str | None
+    title: str | None
+    available: bool
+    price_level: int | None
+
+
+class ItemEmbedding(TypedDict):
+    """Vectors compare within one model version only."""
+
+    id: str
+    embedding: list[float]
+    model_version: str
+
+
+class BatchReceipt(TypedDict):
+    written: int
+    deleted: int
+
+
+class SessionReceipt(TypedDict):
+    """How many events the session now holds."""
+
+    length: int
+
+
 class ModelInfo(TypedDict):
     model_version: str
     created: str

@@ -1,14 +1,16 @@
-"""Runs the bundle's two encoders."""
+"""Runs the bundle's session encoder."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats, Ints
-from bipnet.bundle.contents import ITEM_ENCODER, SESSION_ENCODER, Bundle
+from bipnet.bundle.arrays import Floats
+from bipnet.bundle.contents import SESSION_ENCODER, Bundle
 from bipnet.bundle.hypergraph import Hyperedges
+from bipnet.service.item_encoding import ItemEncoder
 from bipnet.service.runtime import Graph
-from bipnet.service.session import NEW_ITEM, Event, Session
+from bipnet.service.session import Session
+from bipnet.service.shelf import Shelf
 
 
 class Encoded(NamedTuple):
@@ -20,22 +22,21 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, bundle: Bundle, catalogued: list[Event]) -> None:
-        self._sessions = Graph(bundle.folder / SESSION_ENCODER)
-        self._items = Graph(bundle.folder / ITEM_ENCODER)
-        self._vectors = bundle.embeddings[:, : bundle.manifest.dimension]
-        self._terms, self._catalogued = bundle.terms, catalogued
+    def __init__(self, bundle: Bundle, shelf: Shelf) -> None:
+        self._sessions, self.items = Graph(bundle.folder / SESSION_ENCODER), ItemEncoder(bundle)
+        self._shelf, self._dimension = shelf, bundle.manifest.dimension
 
     def encode(self, sessions: list[Session]) -> Encoded:
         events = [event for session in sessions for event in session.events]
         columns = _, rows, levels, _, _, _ = list(zip(*events, strict=True))
-        vectors = self._vectors[np.array(rows)]
+        vectors = self._shelf.embeddings.take(np.array(rows))[:, : self._dimension].copy()
+        shelved = self._shelf.events
         if altered := [
             at
             for at, event in enumerate(events)
-            if event is not (usual := self._catalogued[event.row]) and event[1:5] != usual[1:5]
+            if event is not (usual := shelved[event.row]) and event.hyperedge != usual.hyperedge
         ]:
-            vectors[altered] = self.item_vectors(np.array([events[at][1:5] for at in altered]))
+            vectors[altered] = self.items.vectors([events[at] for at in altered])
 
         edges = Hyperedges.of_lengths(np.array([len(session.events) for session in sessions]))
         queries, repeats = self._sessions(
@@ -46,10 +47,3 @@ class Encoder:
             latest=edges.latest,
         )
         return Encoded(columns, edges, vectors, repeats, queries)
-
-    def item_vectors(self, items: Ints) -> Floats:
-        """Convolves items over their feature hyperedges, given as [item, (row, level, category, brand)]."""
-        rows = items[:, 0]
-        terms = self._terms.take(rows, axis=0)
-        terms[rows == NEW_ITEM] = 0
-        return self._items(terms=terms, features=items[:, 1:])[0]

@@ -6,12 +6,13 @@ from bipnet.bundle.arrays import Floats
 from bipnet.bundle.contents import Bundle
 from bipnet.service.answers import Recommendations
 from bipnet.service.retrieval import Ranked
-from bipnet.service.session import Event, Session
+from bipnet.service.session import Session
+from bipnet.service.shelf import Shelf
 
 
 class Explainer:
-    def __init__(self, bundle: Bundle, catalogued: list[Event]) -> None:
-        self._bundle, self._catalogued = bundle, catalogued
+    def __init__(self, bundle: Bundle, shelf: Shelf) -> None:
+        self._bundle, self._shelf = bundle, shelf
 
     def explain(self, answer: Recommendations, session: Session, ranked: Ranked, query: Floats) -> None:
         answer["explanation"] = {"hyperedges": {"session": [event.id for event in session.events]}}
@@ -26,10 +27,10 @@ class Explainer:
         self, answer: Recommendations, session: Session, ranked: Ranked, level_scores: list[float]
     ) -> None:
         for item, row in zip(answer["items"], ranked.rows.tolist(), strict=True):
-            parts, level = item["explanation"], self._catalogued[row].level
+            parts, level = item["explanation"], self._shelf.events[row].level
             parts["interest"] -= level_scores[level]
             parts["price"], parts["price_level"] = level_scores[level], level or None
-        catalogue, explanation = self._bundle.catalogue, answer["explanation"]
+        catalogue, explanation = self._shelf.catalogue, answer["explanation"]
         explanation["price_levels"] = [
             {"level": level or None, "probability": math.exp(score)}
             for level, score in enumerate(level_scores)

@@ -9,14 +9,16 @@ from bipnet.service.retrieval import Ranked
 
 class Popular:
     def __init__(self, catalogue: Catalogue) -> None:
-        self._order = np.argsort(-catalogue.popularity, kind="stable")
-        self._scores = (catalogue.popularity / max(catalogue.popularity.max(), 1)).astype(np.float32)
+        self._catalogue, self._order = catalogue, np.argsort(-catalogue.popularity, kind="stable")
+        self._highest = max(catalogue.popularity.max(), 1)
 
     def best(self, eligible: Eligible, k: int) -> Ranked:
         mask = eligible.mask()
+        if len(mask) > len(self._order):  # live additions have no sessions yet, so they come last
+            self._order = np.append(self._order, np.arange(len(self._order), len(mask)))
         for reach in (4 * k + len(eligible.barred), len(mask)):  # the head of the list is mostly enough
             head = self._order[:reach]
             rows = head[mask[head]][:k]
             if len(rows) == k:
                 break
-        return Ranked(rows, self._scores[rows])
+        return Ranked(rows, (self._catalogue.popularity[rows] / self._highest).astype(np.float32))

@@ -5,7 +5,8 @@ import math
 from bipnet.bundle.contents import Bundle
 from bipnet.service.encoding import Encoded
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
-from bipnet.service.session import NEW_ITEM, Session
+from bipnet.service.session import Session
+from bipnet.service.shelf import NEW_ITEM
 
 
 class FirstStage:

@@ -1,6 +1,5 @@
 """Answers requests from a bundle. HTTP, Python callers and `bipnet evaluate` all come through here."""
 
-import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,54 +8,78 @@ from typing import Any, Self
 import numpy as np
 
 from bipnet.bundle.contents import Bundle
-from bipnet.bundle.errors import UnknownItemError
+from bipnet.bundle.errors import RequestError, UnknownItemError
 from bipnet.bundle.versions import find_bundle
-from bipnet.service.answers import Item, ModelInfo, Recommendations, SimilarItems
+from bipnet.service.answers import Item, ItemEmbedding, ItemState, ModelInfo, Recommendations, SimilarItems
 from bipnet.service.eligibility import eligible_items
 from bipnet.service.encoding import Encoder
 from bipnet.service.explanation import Explainer
 from bipnet.service.fallback import Popular
 from bipnet.service.first_stage import FirstStage
-from bipnet.service.requests import RecommendRequest, SimilarRequest, validate
+from bipnet.service.ledger import Ledger, Record
+from bipnet.service.requests import Constraints, ItemRequest, RecommendRequest, validate
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import DEVICE
 from bipnet.service.second_stage import SecondStage
 from bipnet.service.session import Session, SessionReader
+from bipnet.service.shelf import Shelf
+from bipnet.service.stores import local_changes, open_store, store_folder
+from bipnet.service.stores.interface import Cursor, read_all
 
 # Sessions that share one run of the network. More would push their scores out of the CPU's cache.
 SESSIONS_PER_RUN = 32
+ITEMS_PER_RUN = 500
 
 Ids = Sequence[str | int]
 
 
 class Recommender:
-    """A loaded model. It never changes, so threads may share it."""
+    """A loaded model. Threads may share it: only the server changes one, between its answers."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
-        catalogue = self._catalogue = bundle.catalogue
-        self._reader = SessionReader(bundle)
-        self._encoder = Encoder(bundle, self._reader.catalogued)
-        self._retriever = Retriever(bundle)
-        stage = FirstStage if bundle.manifest.ranker_features is None else SecondStage
-        self._stage = stage(bundle, self._retriever)
-        self._explainer = Explainer(bundle, self._reader.catalogued)
-        self._popular = Popular(catalogue)
-        prices = [None if math.isnan(price) else price for price in catalogue.prices.tolist()]
-        columns = (
-            catalogue.ids,
-            prices,
-            catalogue.categories.values,
-            catalogue.brands.values,
-            catalogue.titles,
+        self.bundle, self.version = bundle, bundle.manifest.version
+        shelf = self.shelf = Shelf(bundle)
+        self._catalogue = shelf.catalogue
+        self._reader = SessionReader(bundle, shelf)
+        self.encoder = Encoder(bundle, shelf)
+        self.retriever = Retriever(bundle, shelf)
+        self._stage = (
+            FirstStage(bundle, self.retriever)
+            if bundle.manifest.ranker_features is None
+            else SecondStage(bundle, shelf, self.retriever)
         )
-        self._listings = list(zip(*columns, strict=True))
-        self.version = bundle.manifest.version
+        self._explainer = Explainer(bundle, shelf)
+        self._popular = Popular(shelf.catalogue)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] = "artifacts") -> Self:
-        """Loads the live bundle of a models folder, or one bundle by its own folder."""
-        return cls(Bundle.open(find_bundle(Path(path))))
+    def load(
+        cls,
+        path: str | os.PathLike[str] = "artifacts",
+        *,
+        store: str | os.PathLike[str] | None = None,
+        redis_url: str | None = None,
+    ) -> Self:
+        """Loads the live bundle of a models folder, or one bundle by its own folder.
+
+        It takes in the catalogue changes made so far, from where `bipnet serve` would keep them.
+        """
+        recommender = cls(Bundle.open(find_bundle(Path(path))))
+        folder = store_folder(Path(path), Path(store) if store else None)
+        ledger = Ledger(local_changes(folder))
+        if redis_url is not None:
+            ledger.merge(read_all(open_store(folder, redis_url), Cursor()).changes)
+        recommender.take_changes(ledger.records)
+        return recommender
+
+    def take_changes(self, records: Mapping[str, Record]) -> None:
+        """All in one go, for a recommender that is not yet in use."""
+        updates, embed = self.shelf.plan(records), self.encoder.items.embeddings
+        moved = [update.event for update in updates if update.moves]
+        parts = [embed(moved[at : at + ITEMS_PER_RUN]) for at in range(0, len(moved), ITEMS_PER_RUN)]
+        self.shelf.commit(updates, np.concatenate(parts) if parts else np.empty(0))
+        if self.retriever.needs_rescan:
+            self.retriever.begin_rescan()
+            self.retriever.end_rescan(self.retriever.new_scorer())
 
     def recommend(
         self,
@@ -97,18 +120,27 @@ class Recommender:
 
     def similar(self, item: str | int, k: int = 10) -> SimilarItems:
         """The available items whose vectors are nearest to this one's."""
-        request = validate(SimilarRequest, {"item": item, "k": k})
-        if (row := self._catalogue.row_of.get(request.item)) is None:
-            raise UnknownItemError(f"unknown item {request.item!r}")
-        query = np.array(self._bundle.embeddings[row])
-        query[self._bundle.manifest.dimension :] = 0
-        eligible = eligible_items(self._catalogue, request, [row])
-        ranked = self._retriever.best(query, self._retriever.scan(query[None])[0], eligible, request.k, {})
+        request = validate(ItemRequest, {"item": item, "k": k})
+        row = self._row(request.item)
+        query = self.shelf.embeddings.take(np.array([row]))
+        query[:, self.bundle.manifest.dimension :] = 0
+        eligible = eligible_items(self._catalogue, Constraints(), [row])
+        ranked = self.retriever.best(query[0], self.retriever.scan(query)[0], eligible, request.k, {})
         return {"items": self._items(ranked), "model_version": self.version}
+
+    def item(self, item: str | int) -> ItemState:
+        """An item's fields as they stand."""
+        return self.shelf.state(self._catalogue.ids[self._row(item)])
+
+    def embedding(self, item: str | int) -> ItemEmbedding:
+        """The vector by which an item is scored and compared."""
+        row = self._row(item)
+        vector = self.shelf.embeddings.take(np.array([row]))[0, : self.bundle.manifest.dimension]
+        return {"id": self._catalogue.ids[row], "embedding": vector.tolist(), "model_version": self.version}
 
     def info(self) -> ModelInfo:
         """What `GET /model` returns."""
-        manifest = self._bundle.manifest.model_dump(mode="json")
+        manifest = self.bundle.manifest.model_dump(mode="json")
         return {
             "model_version": self.version,
             "created": manifest["created"],
@@ -118,14 +150,22 @@ class Recommender:
             "metrics": manifest["metrics"],
         }
 
+    def _row(self, item: str | int) -> int:
+        name = validate(ItemRequest, {"item": item}).item
+        if name not in self._catalogue.row_of or name in self.shelf.deleted:
+            raise UnknownItemError(f"unknown item {name!r}")
+        return self._catalogue.row_of[name]
+
     def _answer_together(self, requests: list[RecommendRequest]) -> list[Recommendations]:
         wanted = []
         for request in requests:
+            if request.items is None:
+                raise RequestError("session_id: stored sessions are read over HTTP; pass `items`")
             session = self._reader.read(request.items)
             eligible = eligible_items(self._catalogue, request, session.seen if request.exclude_seen else [])
             wanted.append(Wanted(session, eligible, request.k, not request.exclude_seen))
         if readable := [each for each in wanted if each.session.events]:
-            encoded = self._encoder.encode([each.session for each in readable])
+            encoded = self.encoder.encode([each.session for each in readable])
             modelled = enumerate(self._stage.rank(encoded, readable))
 
         answers = []
@@ -157,7 +197,7 @@ class Recommender:
         return answer
 
     def _items(self, ranked: Ranked) -> list[Item]:
-        listings = map(self._listings.__getitem__, ranked.rows.tolist())
+        listings = map(self.shelf.listings.__getitem__, ranked.rows.tolist())
         return [
             {
                 "id": item_id,

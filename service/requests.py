@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -13,7 +14,9 @@ from pydantic import (
     StrictBool,
     Tag,
     ValidationError,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
 )
 from pydantic_core import core_schema
 
@@ -39,9 +42,10 @@ def _decimal(value: object) -> object:
     return str(number) if type(number := _whole(value)) is int else value
 
 
-def _no_session_id(value: object) -> None:
-    if value is not None:
-        raise ValueError("this service stores no sessions; send the session's `items`")
+def _not_empty(name: str) -> str:
+    if not name:
+        raise ValueError("an ID cannot be empty")
+    return name
 
 
 # Strings are tried first, so that a long list of them is checked without a call into Python for each.
@@ -57,6 +61,7 @@ Text = Annotated[
     GetPydanticSchema(lambda *_: _TEXT.copy()),
     WithJsonSchema({"anyOf": [{"type": "string", "maxLength": MAX_TEXT_LENGTH}, {"type": "integer"}]}),
 ]
+Name = Annotated[Text, AfterValidator(_not_empty)]
 Texts = Annotated[list[Text], Field(max_length=MAX_LIST_LENGTH, fail_fast=True)]
 Price = Annotated[float, Field(strict=True, ge=0, le=MAX_PRICE, allow_inf_nan=False)]
 Count = Annotated[int, Field(strict=True, ge=1, le=MAX_K), BeforeValidator(_whole)]
@@ -109,18 +114,28 @@ class Constraints(Strict):
 class RecommendRequest(Constraints):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["0108775015", 42], "k": 10}]})
 
-    items: Annotated[list[Entry], Field(max_length=MAX_SESSION_ITEMS, fail_fast=True)]
+    session_id: Name | None = None
+    """A stored session, in place of `items`."""
+    items: Annotated[list[Entry], Field(max_length=MAX_SESSION_ITEMS, fail_fast=True)] | None = Field(
+        None, validate_default=True
+    )
     """The session, oldest first."""
     exclude_seen: StrictBool = True
     """Leave out every item of the session."""
     explain: StrictBool = False
     """Add each score's parts, the session's price preference and its hyperedges."""
-    session_id: Annotated[None, BeforeValidator(_no_session_id)] = None
-    """Must be null: the service stores no sessions."""
+
+    @field_validator("items")
+    @classmethod
+    def _one_source(cls, items: list[Entry] | None, info: ValidationInfo) -> list[Entry] | None:
+        if "session_id" in info.data and (items is None) == (info.data["session_id"] is None):
+            raise ValueError("send either `items` or `session_id`")
+        return items
 
 
-class SimilarRequest(Constraints):
+class ItemRequest(Strict):
     item: Text
+    k: Count = 10
 
 
 class BatchRequest(Strict):

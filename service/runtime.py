@@ -9,17 +9,27 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 import onnxruntime
 from numpy.typing import NDArray
 
+from bipnet.bundle.arrays import Arrays
+
 DEVICE = "cpu"
 
 
 class Graph:
     """An ONNX file, called with its inputs by name."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, constants: Arrays | None = None) -> None:
+        """`constants` take the place of the file's own."""
         options = onnxruntime.SessionOptions()
         # A request is too little work to share among threads; more cores take more workers.
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
+        # onnxruntime does not copy them, so they must outlive it.
+        self._constants = {
+            name: onnxruntime.OrtValue.ortvalue_from_numpy(values)
+            for name, values in (constants or {}).items()
+        }
+        for name, value in self._constants.items():
+            options.add_initializer(name, value)
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._outputs = [output.name for output in self._session.get_outputs()]
 

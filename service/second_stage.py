@@ -11,15 +11,15 @@ from bipnet.service.eligibility import Eligible
 from bipnet.service.encoding import Encoded
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import Graph
-from bipnet.service.session import NEW_ITEM
+from bipnet.service.shelf import NEW_ITEM, Shelf
 
 STEP_DOWN = 0.01  # from the last score of a shortlist to the first after it
 
 
 class SecondStage:
-    def __init__(self, bundle: Bundle, retriever: Retriever) -> None:
+    def __init__(self, bundle: Bundle, shelf: Shelf, retriever: Retriever) -> None:
         self._retriever, self._ranker = retriever, Graph(bundle.folder / RANKER)
-        self._shortlister = Shortlister.of(bundle)
+        self._shortlister = Shortlister.of(bundle, shelf.catalogue, shelf.embeddings)
 
     def rank(self, encoded: Encoded, wanted: list[Wanted]) -> list[Ranked]:
         retrieved = []

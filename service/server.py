@@ -1,8 +1,8 @@
 """Runs the HTTP interface under uvicorn."""
 
-import gc
 import ipaddress
 import multiprocessing
+import os
 import signal
 import socket
 import threading
@@ -11,19 +11,26 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from bipnet.bundle.contents import BundleManifest
 from bipnet.bundle.errors import SettingsError
-from bipnet.bundle.versions import find_bundle
-from bipnet.service.app import create_app
-from bipnet.service.recommender import Recommender
+from bipnet.service import logs
+from bipnet.service.http.app import App
+from bipnet.service.live.swapping import first_sound
+from bipnet.service.live.worker import Worker
+from bipnet.service.metrics import SHARED_FOLDER
 from bipnet.service.settings import ServerSettings
+from bipnet.service.stores import open_store, store_folder
+from bipnet.service.stores.interface import Cursor
 
 SHUTDOWN_SECONDS = 5
+MEMORY = "/dev/shm"
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -53,39 +60,57 @@ def serve(
     models: Path, listener: socket.socket, settings: ServerSettings, announce: Callable[[str], None]
 ) -> None:
     """Serves until stopped. `announce` gets the URL, from which point on connections are answered."""
-    bundle = find_bundle(models)  # once, so that every worker has the same version
-    BundleManifest.verify(bundle)  # here, where damage is one line and not a traceback in each worker
-    config = uvicorn.Config(
-        partial(_load_app, bundle, settings.api_key),
+    # Checked here, where a fault is one line and not a traceback in each worker.
+    first_sound(models, BundleManifest.verify)
+    folder = store_folder(models, settings.store)
+    open_store(folder, None).read(Cursor())
+    open_store(folder, settings.redis_url)
+    if settings.workers == 1:
+        config = _configure(models, settings, None)
+        _open_to_callers(listener, config, announce)
+        with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has shut down
+            uvicorn.Server(config).run([listener])
+        return
+    # In memory where the system offers it: a full disk must not stop the workers from meeting.
+    with TemporaryDirectory(prefix="bipnet-", dir=MEMORY if os.access(MEMORY, os.W_OK) else None) as shared:
+        os.environ[SHARED_FOLDER] = shared
+        config = _configure(models, settings, Path(shared))
+        _open_to_callers(listener, config, announce)
+        Multiprocess(config, sockets=[listener]).run()
+
+
+def _configure(models: Path, settings: ServerSettings, meeting_place: Path | None) -> uvicorn.Config:
+    return uvicorn.Config(
+        partial(_load_app, models, settings, meeting_place),
+        log_config=logs.CONFIGURATION,
         factory=True,
         workers=settings.workers,
         log_level="warning",
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        lifespan="off",
+        lifespan="on",
         ws="none",
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
+
+
+def _open_to_callers(
+    listener: socket.socket, config: uvicorn.Config, announce: Callable[[str], None]
+) -> None:
     listener.listen(config.backlog)
     host, port = listener.getsockname()[:2]
     announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-    if settings.workers == 1:
-        with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has shut down
-            uvicorn.Server(config).run([listener])
-    else:
-        Multiprocess(config, sockets=[listener]).run()
 
 
-def _load_app(bundle: Path, api_key: str | None) -> ASGIApp:
+def _load_app(models: Path, settings: ServerSettings, meeting_place: Path | None) -> ASGIApp:
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
-    app = create_app(Recommender.load(bundle), api_key)
-    gc.freeze()  # or each full collection would walk the whole catalogue
-    return app
+    threadpool_limits(1)  # more cores take more workers
+    return App(Worker(models, settings, meeting_place))
 
 
 def _stop_after(supervisor: BaseProcess) -> None:
-    """A worker that outlived a killed supervisor would keep the port, and go on serving an old model."""
+    """A worker that outlived a killed supervisor would keep the port, with nobody to stop it."""
     supervisor.join()
     signal.raise_signal(signal.SIGTERM)

@@ -3,25 +3,12 @@
 import math
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import NamedTuple
 
 from bipnet.bundle.catalogue import FEATURES, NO_LABEL
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.price_levels import NO_PRICE
 from bipnet.service.requests import SessionItem
-
-NEW_ITEM = -1
-
-
-class Event(NamedTuple):
-    """An item's feature hyperedge, and its price."""
-
-    id: str
-    row: int
-    level: int
-    category: int
-    brand: int
-    price: float
+from bipnet.service.shelf import NEW_ITEM, Event, Shelf
 
 
 @dataclass(slots=True)
@@ -33,16 +20,9 @@ class Session:
 
 
 class SessionReader:
-    def __init__(self, bundle: Bundle) -> None:
-        catalogue = self._catalogue = bundle.catalogue
-        self._price_levels, self._max_length = bundle.price_levels, bundle.manifest.max_length
+    def __init__(self, bundle: Bundle, shelf: Shelf) -> None:
+        self._shelf, self._catalogue, self._max_length = shelf, shelf.catalogue, bundle.manifest.max_length
         self._reads = [feature in bundle.manifest.network_features for feature in FEATURES]
-        levels = bundle.price_levels.levels(catalogue.prices, catalogue.categories.codes)
-        features = (
-            each.tolist()
-            for each in (levels, catalogue.categories.codes, catalogue.brands.codes, catalogue.prices)
-        )
-        self.catalogued = list(map(Event, catalogue.ids, range(len(catalogue)), *features))
 
     def read(self, entries: list[str | SessionItem]) -> Session:
         session, row_of = Session(), self._catalogue.row_of
@@ -51,7 +31,7 @@ class SessionReader:
             row = row_of.get(item_id, NEW_ITEM)
             event = None
             if row != NEW_ITEM:
-                event = self.catalogued[row]
+                event = self._shelf.events[row]
                 session.seen.append(row)
             if not isinstance(entry, str):
                 event = self._as_described(entry, event)
@@ -72,7 +52,7 @@ class SessionReader:
         if item.brand is not None:
             brand = self._catalogue.brands.find(item.brand)
         price = item.price or price
-        level = self._price_levels.level(price, category)
+        level = self._shelf.level(price, category)
         if not known and not any(compress((level, category, brand), self._reads)):
             return None
         return Event(item.id, row, level, category, brand, price)

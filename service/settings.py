@@ -1,6 +1,12 @@
 """What can be set about the server."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from bipnet.bundle.folders import Folder
+
+Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class ServerSettings(BaseModel):
@@ -10,5 +16,20 @@ class ServerSettings(BaseModel):
     port: int = Field(8000, ge=0, le=65535, description="port to listen on; 0 takes a free one")
     workers: int = Field(1, ge=1, le=256, description="processes, each of which uses one core")
     allow_unauthenticated: bool = Field(False, description="listen beyond loopback without BIPNET_API_KEY")
-    # It has no flag, because other users of a machine can read a command line.
-    api_key: str | None = Field(None, min_length=1, repr=False)
+    # They have no flags, because other users of a machine can read a command line.
+    api_key: Key | None = Field(None, repr=False)
+    admin_key: Key | None = Field(None, repr=False)
+
+    store: Folder | None = Field(None, description="folder of the SQLite files (default: the models folder)")
+    redis_url: str | None = Field(None, repr=False, description="keep changes and sessions in this Redis")
+    session_length: int = Field(200, ge=1, le=5000, description="latest events that a stored session keeps")
+    session_seconds: int = Field(1800, ge=1, le=10**8, description="life of a session after its last event")
+    max_sessions: int = Field(100_000, ge=1, le=10**9, description="stored sessions; past it the oldest go")
+    max_queue: int = Field(1024, ge=1, description="requests that may wait in a worker; more get a 503")
+    metrics: bool = Field(True, description="count for Prometheus, and answer GET /metrics")
+
+    @model_validator(mode="after")
+    def _keys_differ(self) -> Self:
+        if self.admin_key and self.admin_key == self.api_key:
+            raise ValueError("BIPNET_ADMIN_KEY must differ from BIPNET_API_KEY, or any caller could write")
+        return self

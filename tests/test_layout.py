@@ -49,5 +49,12 @@ def test_serving_loads_no_training_library(models):
 
 
 def test_public_names():
-    assert bipnet.__all__ == ["BipnetError", "BundleError", "Recommender", "RequestError", "UnknownItemError"]
+    assert bipnet.__all__ == [
+        "BipnetError",
+        "BundleError",
+        "Recommender",
+        "RequestError",
+        "StoreError",
+        "UnknownItemError",
+    ]
     assert all(isinstance(getattr(bipnet, name), type) for name in bipnet.__all__)

@@ -30,9 +30,7 @@ def log_of(tmp_path, *sessions):
 
 
 def results_of(catalogue, log):
-    return evaluate(
-        alphabetical, log, trial_of(log, catalogue, levels_of(catalogue, 2)), None, longest_session=9
-    )
+    return evaluate(alphabetical, log, trial_of(log, catalogue, levels_of(catalogue, 2)), None)
 
 
 def test_every_prefix_is_a_case_and_an_unknown_target_is_a_miss(tmp_path):
@@ -79,7 +77,7 @@ def test_a_log_that_the_model_was_trained_on_is_called_out(tmp_path):
     for tested, share in ((sessions[30:], 0), (sessions[20:40], 50)):
         log = log_of(tmp_path, *tested)
         results = evaluate(
-            alphabetical, log, trial_of(log, past.catalogue, levels_of(past.catalogue, 2)), history, 9
+            alphabetical, log, trial_of(log, past.catalogue, levels_of(past.catalogue, 2)), history
         )
         assert results["familiar_sessions"] == pytest.approx(share, abs=5)
         assert ("too high" in format_results(results)) == bool(share)

@@ -22,12 +22,14 @@ from tests.shops import ON_SALE, SMALL, write_csv
 
 def test_a_bundle_is_read_only_and_holds_no_pickle_visitor_or_path(models):
     files = list(find_bundle(models).iterdir())
-    assert {path.suffix for path in files} == {".html", ".json", ".npy", ".onnx"}
+    assert {path.suffix for path in files} == {".html", ".json", ".npy", ".npz", ".onnx"}
     for path in files:
         assert not path.stat().st_mode & 0o222
         assert not any(text in path.read_bytes() for text in (b"visitor-", b"site-packages", b"events.csv"))
         if path.suffix == ".npy":
             assert np.load(path, allow_pickle=False).size
+        if path.suffix == ".npz":
+            assert all(array.size for array in np.load(path, allow_pickle=False).values())
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,7 @@ def test_a_bundle_is_read_only_and_holds_no_pickle_visitor_or_path(models):
         ("encoder.positions", "session encoder"),  # its last row counts only at the greatest length
         ("convolution.inter.item.merge_own.weight", "encoder"),
         ("bias_table", "scores"),
+        ("newcomers.shifts.brand", "encoder"),
         ("last", "ranker"),
     ],
 )

@@ -1,0 +1,109 @@
+"""JSON endpoints as bare ASGI. FastAPI's own request handling would cost as much as the model."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, ValidationError
+from starlette.types import Receive, Scope, Send
+
+from bipnet.bundle.catalogue import MAX_TEXT_LENGTH
+from bipnet.bundle.problems import list_problems
+from bipnet.service.http.admission import Room
+from bipnet.service.requests import MAX_BODY_BYTES
+
+BODY_SECONDS = 10  # between two parts of a body; a stalled upload would keep its room for ever
+Header = tuple[bytes, bytes]
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, detail: object, *headers: Header) -> None:
+        self.status, self.detail, self.headers = status, detail, headers
+
+
+@dataclass(frozen=True)
+class JsonEndpoint:
+    route: str  # a method and a path. The path may hold `{id}` once, which stands for any text, slashes too
+    summary: str
+    handle: Callable[..., Awaitable[object]]  # given the ID, if any, and then the request, if any
+    bodies: Room
+    request: type[BaseModel] | None = None
+    response: type | None = None
+    is_write: bool = False  # to the catalogue
+
+    @cached_property
+    def method(self) -> str:
+        return self.route.split()[0]
+
+    @cached_property
+    def path(self) -> str:
+        return self.route.split()[1]
+
+    def id_in(self, path: str) -> str | None:
+        before, marker, after = self.path.partition("{id}")
+        if (
+            marker
+            and len(path) > len(before) + len(after)
+            and path.startswith(before)
+            and path.endswith(after)
+        ):
+            return path[len(before) : len(path) - len(after)]
+        return None
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> int:
+        """Returns the status that it sent."""
+        arguments: list[Any] = []
+        if "{id}" in self.path:
+            arguments.append(name := self.id_in(scope["path"]) or "")
+            if len(name) > MAX_TEXT_LENGTH:
+                message = f"String should have at most {MAX_TEXT_LENGTH} characters"
+                raise HttpError(422, [{"loc": ["path", "id"], "msg": message, "type": "string_too_long"}])
+        body = bytearray()
+        try:
+            if self.request:
+                await self._read(receive, body)
+                arguments.append(_parsed(self.request, body))
+            result = await self.handle(*arguments)
+        finally:
+            self.bodies.give_back(len(body))
+        if self.response is None:
+            await send({"type": "http.response.start", "status": 204, "headers": []})
+            await send({"type": "http.response.body"})
+            return 204
+        await send_json(send, 200, result)
+        return 200
+
+    async def _read(self, receive: Receive, body: bytearray) -> None:
+        message = await receive()
+        while True:
+            part = message.get("body", b"")
+            self.bodies.take(len(part))
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise HttpError(413, f"the body is over the limit of {MAX_BODY_BYTES} bytes")
+            if message["type"] == "http.disconnect":
+                raise HttpError(400, "the caller left before the body was whole")
+            if not message.get("more_body"):
+                return
+            try:
+                message = await asyncio.wait_for(receive(), BODY_SECONDS)
+            except TimeoutError:
+                raise HttpError(408, "the rest of the body did not come", (b"connection", b"close")) from None
+
+
+def _parsed(model: type[BaseModel], body: bytearray) -> BaseModel:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        problems = [{**problem, "loc": ["body", *problem["loc"]]} for problem in list_problems(error)]
+        raise HttpError(422, problems) from None
+
+
+async def send_json(send: Send, status: int, content: object, *headers: Header) -> None:
+    body = orjson.dumps(content)
+    described = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *headers]
+    await send({"type": "http.response.start", "status": status, "headers": described})
+    await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,1 @@
+"""What keeps a running worker current: catalogue changes, stored sessions and new versions."""

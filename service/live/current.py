@@ -1,0 +1,76 @@
+"""The version that a worker serves, with every catalogue change that it knows of laid over it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from bipnet.bundle.arrays import Floats
+from bipnet.service.ledger import Ledger, Record
+from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.logs import report
+from bipnet.service.metrics import Metrics
+from bipnet.service.recommender import ITEMS_PER_RUN, Recommender
+from bipnet.service.shelf import Event
+from bipnet.service.stores.interface import Change
+
+Embed = Callable[[Recommender, list[Event]], Floats]
+
+
+class Current:
+    """Only the event loop changes the recommender, and so never in the middle of an answer."""
+
+    def __init__(self, recommender: Recommender, cache: EmbeddingCache, metrics: Metrics) -> None:
+        self.recommender, self.ledger = recommender, Ledger()
+        self._cache, self._metrics = cache, metrics
+        self._changing = asyncio.Lock()
+        self._announce()
+
+    async def take(self, changes: Sequence[Change], embed: Embed | None = None) -> None:
+        """Once this returns, every answer shows the changes."""
+        if changes:
+            async with self._changing:
+                await self._lay_over(self.recommender, self.ledger.merge(changes), embed)
+            self._metrics.changed_items.set(len(self.ledger.records))
+
+    async def switch(self, recommender: Recommender) -> None:
+        """Brings a newly loaded version up to date while the old one serves, and then serves it."""
+        known = dict(self.ledger.records)
+        await self._lay_over(recommender, known)
+        await rescan(recommender)
+        async with self._changing:
+            since = {
+                item: record for item, record in self.ledger.records.items() if known.get(item) is not record
+            }
+            await self._lay_over(recommender, since)
+            self._metrics.model_workers.labels(self.recommender.version).set(0)
+            self.recommender = recommender
+        self._announce()
+
+    async def _lay_over(
+        self, recommender: Recommender, records: dict[str, Record], embed: Embed | None = None
+    ) -> None:
+        embed_items, items = partial(embed or self._cache.embeddings, recommender), list(records)
+        for start in range(0, len(items), ITEMS_PER_RUN):
+            if start:
+                await asyncio.sleep(0)  # many changes must not hold up the answers
+            updates = recommender.shelf.plan(
+                {item: records[item] for item in items[start : start + ITEMS_PER_RUN]}
+            )
+            moved = [update.event for update in updates if update.moves]
+            recommender.shelf.commit(
+                updates, await asyncio.to_thread(embed_items, moved) if moved else np.empty(0)
+            )
+
+    def _announce(self) -> None:
+        self._metrics.model_workers.labels(self.recommender.version).set(1)
+        report(logging.INFO, "serving a version", version=self.recommender.version)
+
+
+async def rescan(recommender: Recommender) -> None:
+    """Keeps the scan fast however many items change. One at a time for each recommender."""
+    if (retriever := recommender.retriever).needs_rescan:
+        retriever.begin_rescan()
+        retriever.end_rescan(await asyncio.to_thread(retriever.new_scorer))

@@ -1,0 +1,87 @@
+"""Follows the models folder: loads and warms a new live version beside the old one, and then switches."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.errors import BipnetError, BundleError
+from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle
+from bipnet.service.live.current import Current
+from bipnet.service.logs import report
+from bipnet.service.metrics import Metrics
+from bipnet.service.recommender import SESSIONS_PER_RUN, Recommender
+
+WATCH_SECONDS = 0.25
+RETRY_SECONDS = 5  # a version that fails to load may still be on its way to this machine
+
+Opened = TypeVar("Opened")
+
+
+def load_warm(folder: Path) -> Recommender:
+    recommender = Recommender(Bundle.open(folder))
+    sessions = [{"items": [item]} for item in recommender.bundle.catalogue.ids[:SESSIONS_PER_RUN]]
+    recommender.recommend_batch([*sessions, {"items": []}])
+    return recommender
+
+
+def first_sound(models: Path, open_bundle: Callable[[Path], Opened]) -> Opened:
+    """The live version or, if that is damaged, the one that a running server would have gone on with."""
+    try:
+        return open_bundle(find_bundle(models))
+    except BundleError:
+        if not (earlier := earlier_versions(models)):
+            raise
+        return open_bundle(models / VERSIONS / earlier[-1])
+
+
+def settle_memory() -> None:
+    """Frees the version that was served before, and keeps later collections from walking this one."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
+class Swapper:
+    def __init__(self, models: Path, current: Current, metrics: Metrics) -> None:
+        self._models, self._current, self._metrics = models, current, metrics
+        # Always the same thread, so that each version reuses the memory of the one before last.
+        self._loader = ThreadPoolExecutor(1)
+        self._failed: Path | None = None
+        self._retry_at = 0.0
+        self._reason = ""
+
+    async def watch(self) -> None:
+        try:
+            recommender = await asyncio.get_running_loop().run_in_executor(self._loader, self._load_if_new)
+        except Exception as error:  # whatever is wrong with the new version, the old one goes on
+            self._metrics.load_failures.inc()
+            reason = str(error) if isinstance(error, (BipnetError, OSError)) else type(error).__name__
+            if reason != self._reason:
+                serving = self._current.recommender.version
+                report(logging.ERROR, "the live version cannot be loaded", reason=reason, version=serving)
+            self._reason = reason
+        else:
+            if recommender:
+                await self._current.switch(recommender)
+                self._reason = ""
+                settle_memory()
+        self._metrics.model_age.set(
+            time.time() - self._current.recommender.bundle.manifest.created.timestamp()
+        )
+
+    def _load_if_new(self) -> Recommender | None:
+        folder = find_bundle(self._models)
+        if folder == self._current.recommender.bundle.folder:
+            return None
+        if folder == self._failed and time.monotonic() < self._retry_at:
+            return None
+        self._failed, self._retry_at = folder, time.monotonic() + RETRY_SECONDS
+        recommender = load_warm(folder)
+        self._failed = None
+        return recommender

@@ -1,0 +1,94 @@
+"""One worker's parts, and the chores that run beside its answers."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from bipnet.bundle.errors import StoreError
+from bipnet.service.live.current import Current, rescan
+from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.live.following import POLL_SECONDS, Follower
+from bipnet.service.live.sessions import StoredSessions
+from bipnet.service.live.siblings import Siblings
+from bipnet.service.live.swapping import WATCH_SECONDS, Swapper, first_sound, load_warm, settle_memory
+from bipnet.service.live.writing import Writer
+from bipnet.service.logs import log
+from bipnet.service.metrics import Metrics
+from bipnet.service.settings import ServerSettings
+from bipnet.service.stores import local_changes, open_store, store_folder
+
+THREADS = 8  # one for each lane and chore, so that none waits for another
+PATIENCE_SECONDS = 3  # for the store at the start; after that, callers are told that the worker is not ready
+# The cache is filled a little at a time, so that answers do not feel it.
+FILL_ITEMS = 200
+FILL_PAUSE_SECONDS = 0.02
+
+
+class Worker:
+    def __init__(self, models: Path, settings: ServerSettings, meeting_place: Path | None) -> None:
+        """`meeting_place` is the folder that the workers of a server share, if there are several."""
+        self.settings, self.metrics = settings, Metrics(settings.metrics)
+        self._folder = store_folder(models, settings.store)
+        store = self._store = open_store(self._folder, settings.redis_url)
+        cache = self._cache = EmbeddingCache(store, self.metrics)
+        self.current = Current(first_sound(models, load_warm), cache, self.metrics)
+        self.follower = Follower(self.current, store, self.metrics)
+        self._siblings = Siblings(meeting_place, self.current.take) if meeting_place else None
+        self.writer = Writer(self.current, store, cache, self._siblings)
+        self.sessions = StoredSessions(store, settings)
+        self._swapper = Swapper(models, self.current, self.metrics)
+        self._filled_for: tuple[str, int] | None = None
+
+    @asynccontextmanager
+    async def running(self, _: object = None) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+        listener = self._siblings and await self._siblings.listen()
+        if self._store.shared:  # the follower hands them on to a Redis that lacks them
+            await self.current.take(local_changes(self._folder), self._cache.compute)
+        chores = [
+            asyncio.create_task(_repeat(chore, seconds))
+            for chore, seconds in (
+                (self.follower.poll, POLL_SECONDS),
+                (self._swapper.watch, WATCH_SECONDS),
+                (lambda: rescan(self.current.recommender), WATCH_SECONDS),
+                (self._fill_cache, WATCH_SECONDS),
+            )
+        ]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.follower.ready.wait(), PATIENCE_SECONDS)
+        settle_memory()
+        yield
+        for chore in chores:
+            chore.cancel()
+        if listener:
+            listener.close()
+
+    async def _fill_cache(self) -> None:
+        """Once for each version, and again if the store has restarted."""
+        recommender = self.current.recommender
+        occasion = recommender.version, self.follower.restarts
+        if not (self._store.shared and self.follower.ready.is_set()) or occasion == self._filled_for:
+            return
+        with suppress(StoreError):  # the follower reports it, and a miss fills a gap
+            rows = await asyncio.to_thread(self._cache.claim_filling, recommender)
+            self._filled_for = occasion
+            for start in range(0, len(rows), FILL_ITEMS):
+                if recommender is not self.current.recommender:
+                    return
+                shelf, some = recommender.shelf, rows[start : start + FILL_ITEMS]
+                items, table = [shelf.events[row] for row in some], shelf.embeddings.take(np.array(some))
+                await asyncio.to_thread(self._cache.put, recommender, items, table)
+                await asyncio.sleep(FILL_PAUSE_SECONDS)
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:  # a chore that died would leave the worker stale without a sign
+            log.exception("a background task failed")
+        await asyncio.sleep(seconds)

@@ -1,0 +1,48 @@
+"""Takes catalogue writes. One is acknowledged once it is durable and every worker of this server shows it."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from bipnet.service.ledger import ADDED, DELETED, encode
+from bipnet.service.live.current import Current
+from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.live.lanes import Lane
+from bipnet.service.live.siblings import Siblings
+from bipnet.service.stores.interface import Change, Store
+
+Fields = Mapping[str, object]
+
+
+class Writer:
+    def __init__(
+        self, current: Current, store: Store, cache: EmbeddingCache, siblings: Siblings | None
+    ) -> None:
+        self._current, self._store, self._siblings = current, store, siblings
+        # The writer is the first to know of a change, so it would look in the cache in vain.
+        self._embed = cache.compute_and_share if store.shared or siblings else cache.compute
+        self._lane = Lane(self._write)
+
+    async def write(self, changed: Sequence[tuple[str, Fields]], deleted: Sequence[str] = ()) -> None:
+        values: dict[str, str] = {}
+        for item, fields in changed:
+            if self._is_new(item):
+                fields = {ADDED: True, **fields}
+            values.update(encode(item, field, value) for field, value in fields.items())
+        values.update(encode(item, "available", DELETED) for item in deleted)
+        if values:
+            await self._lane.submit(values, len(values))
+
+    def _is_new(self, item: str) -> bool:
+        current = self._current
+        return not (
+            current.recommender.shelf.is_exported(item) or ADDED in current.ledger.records.get(item, ())
+        )
+
+    async def _write(self, writes: list[dict[str, str]]) -> list[None]:
+        values = {key: value for write in writes for key, value in write.items()}
+        stamp = await asyncio.to_thread(self._store.write, values, self._current.ledger.latest_stamp)
+        changes = [Change(key, value, stamp) for key, value in values.items()]
+        await self._current.take(changes, self._embed)
+        if self._siblings:
+            await self._siblings.tell(changes)
+        return [None] * len(writes)

@@ -1,0 +1,135 @@
+"""The catalogue as it stands now: the bundle's, with the live changes laid over it."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bipnet.bundle.arrays import Floats
+from bipnet.bundle.catalogue import NO_LABEL
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.freshness import FIELDS
+from bipnet.service.answers import ItemState
+from bipnet.service.embeddings import Embeddings
+from bipnet.service.ledger import ADDED, DELETED, Record
+from bipnet.service.precedence import prevailing
+
+NEW_ITEM = -1
+
+
+class Event(NamedTuple):
+    """An item's feature hyperedge, and its price."""
+
+    id: str
+    row: int
+    level: int
+    category: int
+    brand: int
+    price: float
+
+    @property
+    def hyperedge(self) -> tuple[int, int, int, int]:
+        return self[1:5]
+
+
+class Update(NamedTuple):
+    event: Event  # its row is NEW_ITEM if the shelf has yet to gain it
+    title: str | None
+    available: bool | None
+    moves: bool  # whether it needs another embedding
+
+
+class Shelf:
+    """Rows are only ever added, so an item keeps its row for as long as the version is served."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self.embeddings = bundle, Embeddings(bundle)
+        catalogue = self.catalogue = bundle.catalogue.copy()
+        self.revision = 0
+        self.deleted: set[str] = set()
+        levels = bundle.price_levels.levels(catalogue.prices, catalogue.categories.codes)
+        features = levels, catalogue.categories.codes, catalogue.brands.codes, catalogue.prices
+        self.events = list(
+            map(Event, catalogue.ids, range(len(catalogue)), *(each.tolist() for each in features))
+        )
+        self.listings = list(map(self._listing, self.events, catalogue.titles))
+
+    def level(self, price: float, category: int) -> int:
+        """A category that the model has not met takes the shop-wide table."""
+        tables = self._bundle.price_levels
+        return tables.level(price, category if category < len(tables.floors) else NO_LABEL)
+
+    def is_exported(self, item: str) -> bool:
+        return 0 <= self.catalogue.row_of.get(item, NEW_ITEM) < len(self._bundle.catalogue)
+
+    def state(self, item: str) -> ItemState:
+        event, title, available = self._current(item)
+        _, price, category, brand, _ = self._listing(event, title)
+        return {
+            "id": item,
+            "price": price,
+            "category": category,
+            "brand": brand,
+            "title": title,
+            "available": bool(available),
+            "price_level": event.level or None,
+        }
+
+    def plan(self, records: Mapping[str, Record]) -> list[Update]:
+        """What the records change. No answer shows it until `commit`."""
+        freshness, updates = self._bundle.freshness, []
+        for item, record in records.items():
+            if self.is_exported(item):
+                exported_at = freshness.times[self.catalogue.row_of[item]].tolist()
+            elif ADDED in record:
+                exported_at = [freshness.retired.get(item, 0) * (field == "available") for field in FIELDS]
+            else:
+                continue
+            values = prevailing(record, exported_at)
+            before, title, available = self._current(item)
+            price, category, brand = before.price, before.category, before.brand
+            if "price" in values:
+                price = values["price"] or math.nan
+            if "category" in values:
+                category = self.catalogue.categories.add(values["category"])
+            if "brand" in values:
+                brand = self.catalogue.brands.add(values["brand"])
+            event = Event(item, before.row, self.level(price, category), category, brand, price)
+            moves = before.row == NEW_ITEM or event.hyperedge != before.hyperedge
+            updates.append(
+                Update(event, values.get("title", title), values.get("available", available), moves)
+            )
+        return updates
+
+    def commit(self, updates: list[Update], embeddings: Floats) -> None:
+        """`embeddings` are those of the updates that move, in order."""
+        catalogue = self.catalogue
+        if added := [update.event for update in updates if update.event.row == NEW_ITEM]:
+            catalogue.extend([event.id for event in added])
+            self.events += added
+            self.listings += [self._listing(event, None) for event in added]
+        for planned, title, available, _ in updates:
+            item, _, *features = planned
+            row = catalogue.row_of[item]
+            event = self.events[row] = Event._make((item, row, *features))
+            self.listings[row], catalogue.titles[row] = self._listing(event, title), title
+            catalogue.categories.codes[row], catalogue.brands.codes[row] = event.category, event.brand
+            catalogue.prices[row], catalogue.available[row] = event.price, bool(available)
+            (self.deleted.add if available is DELETED else self.deleted.discard)(item)
+        if moved := [catalogue.row_of[update.event.id] for update in updates if update.moves]:
+            self.embeddings.put(np.array(moved), embeddings)
+        self.revision += 1
+
+    def _current(self, item: str) -> tuple[Event, str | None, bool | None]:
+        if (row := self.catalogue.row_of.get(item)) is None:
+            return Event(item, NEW_ITEM, 0, NO_LABEL, NO_LABEL, math.nan), None, False
+        available = DELETED if item in self.deleted else bool(self.catalogue.available[row])
+        return self.events[row], self.catalogue.titles[row], available
+
+    def _listing(
+        self, event: Event, title: str | None
+    ) -> tuple[str, float | None, str | None, str | None, str | None]:
+        price = None if math.isnan(event.price) else event.price
+        categories, brands = self.catalogue.categories.names, self.catalogue.brands.names
+        return event.id, price, categories[event.category], brands[event.brand], title
