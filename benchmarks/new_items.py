@@ -81,9 +81,7 @@ def main() -> int:
         found, others = precision(of_new, recommended(client, of_new)), recommended(client, of_old)
     random = 100 * float(np.mean([chance_in_random_order(catalogue, *case) for case in of_new]))
     places = 100 * np.mean([item in new for each in others for item in each])
-    print(
-        f"{len(new)} items added; on their {len(of_new):,} cases P@20 is {found:.2f}, in random order {random:.2f}"
-    )
+    print(f"{len(new)} items added, {len(of_new):,} cases: P@20 {found:.2f}, in random order {random:.2f}")
     print(f"On the other cases they take {places:.1f}% of the places")
     print(f"P@20 there goes from {before:.2f} to {precision(of_old, others):.2f}")
     verdicts.hold("P@20 of new items, times the random order's", found / random, least=2)

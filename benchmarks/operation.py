@@ -202,9 +202,7 @@ async def overload(shop: Shop, verdicts: Verdicts) -> None:
         )
     statuses = Counter(each.status for each in outcomes)
     served, shed = ([each for each in outcomes if each.status == status] for status in (200, 503))
-    print(
-        f"offered {3 * sustained:,.0f}/s, served {len(served) / 20:,.0f}/s at p99 {milliseconds(served, 99):.0f} ms"
-    )
+    print(f"served {len(served) / 20:,.0f}/s of {3 * sustained:,.0f}, p99 {milliseconds(served, 99):.0f} ms")
     print(
         f"statuses {dict(statuses)}; 503s' median {milliseconds(shed, 50):.0f} ms; MB {np.round(sizes[::4])}"
     )

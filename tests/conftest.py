@@ -1,3 +1,4 @@
+import os
 import shutil
 from functools import cache
 
@@ -12,6 +13,7 @@ from bipnet.export.job import export_run
 from bipnet.ingest.log import read_log
 from bipnet.model.trainer import train
 from tests import shops
+from tests.servers import RedisServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -64,6 +66,19 @@ def spare_bundle(models, tmp_path):
     """A copy that a test may damage."""
     shutil.copytree(models, tmp_path / "models", copy_function=shutil.copyfile)
     return find_bundle(tmp_path / "models")
+
+
+@pytest.fixture
+def spare_models(spare_bundle):
+    return spare_bundle.parents[1]
+
+
+@pytest.fixture
+def redis(tmp_path):
+    if not shutil.which("redis-server") and "CI" not in os.environ:
+        pytest.skip("needs redis-server")
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -69,20 +69,22 @@ def write_items(path):
     return write_csv(path, [LISTINGS[0].keys(), *(item.values() for item in LISTINGS)])
 
 
-def _environment(variables):
+def environment(variables):
     return {name: value for name, value in os.environ.items() if not name.startswith("BIPNET_")} | variables
 
 
 def bipnet(*words, cwd=None, **variables):
     command = [sys.executable, "-m", "bipnet", *map(str, words)]
-    return subprocess.run(command, cwd=cwd, env=_environment(variables), capture_output=True, text=True)
+    return subprocess.run(command, cwd=cwd, env=environment(variables), capture_output=True, text=True)
 
 
 @contextmanager
-def running(*words, **variables):
+def running(*words, log=None, **variables):
     """Starts a server on a free port and yields its URL, what it printed, and its process."""
     command = [sys.executable, "-m", "bipnet", *map(str, words), "--port", "0"]
-    with subprocess.Popen(command, env=_environment(variables), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, env=environment(variables), stdout=subprocess.PIPE, stderr=log, text=True
+    ) as process:
         try:
             printed = ""
             while not (announced := re.search(r"Serving on (\S+)", printed)):

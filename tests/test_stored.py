@@ -1,6 +1,7 @@
 """What a released bipnet stored must open in every later one. Never rewrite the files in stored/."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,27 +11,57 @@ from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.export.job import export_run
 from bipnet.model.run import Run
+from bipnet.export.gate import judge
+from bipnet.service.ledger import Ledger
+from tests.service.test_shelf import changes
 from tests.shops import bipnet, write_csv
 
 STORED = Path(__file__).with_name("stored")
 
 
-def assert_answers_as_recorded(models, name):
-    recommender = Recommender.load(models)
+def assert_answers_as_recorded(models, name, **source):
+    recommender = Recommender.load(models, **source)
     for recorded in json.loads((STORED / f"answers-{name}.json").read_text(encoding="utf-8")):
         expected = [pytest.approx(item, abs=1e-3) for item in recorded["items"]]
         assert recommender.recommend(**recorded["request"])["items"] == expected
 
 
-@pytest.mark.parametrize("name", ["1", "2"])
+@pytest.mark.parametrize("name", ["1", "2", "3"])
 def test_a_stored_bundle_gives_the_same_answers(name):
     assert_answers_as_recorded(STORED / f"models-{name}", name)
 
 
-@pytest.mark.parametrize("name", ["1", "2", "2-hgcc"])
+@pytest.mark.parametrize("name", ["1", "2", "2-hgcc", "3"])
 def test_a_stored_run_exports_to_the_same_answers(tmp_path, name):
     export_run(Run.load(STORED / f"run-{name}"), tmp_path)
     assert_answers_as_recorded(tmp_path, name)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_stored_changes_give_the_same_answers(request, tmp_path, kind):
+    if kind == "sqlite":
+        source = {"store": shutil.copytree(STORED / "changes-1-sqlite", tmp_path / "store")}
+    else:
+        redis = request.getfixturevalue("redis")
+        redis.kill()
+        shutil.copytree(STORED / "changes-1-redis", redis.folder, dirs_exist_ok=True)
+        redis.start()
+        source = {"redis_url": redis.url}
+    assert_answers_as_recorded(STORED / "models-3", "3-changed", **source)
+
+
+@pytest.mark.parametrize("name", ["1", "2"])
+def test_an_older_bundle_takes_live_changes_and_can_be_judged_against(run, name):
+    recommender = Recommender.load(STORED / f"models-{name}")
+    moved, sold_out = (item["id"] for item in recommender.recommend([], k=2)["items"])
+    written = [("new-1", {"price": 9}), (moved, {"price": 1e6}), (sold_out, {"available": False})]
+    recommender.take_changes(Ledger(changes(written)).records)
+    offered = {
+        item["id"]: item["price"]
+        for item in recommender.recommend([moved], 1000, exclude_seen=False)["items"]
+    }
+    assert (offered["new-1"], offered[moved], sold_out in offered) == (9, 1e6, False)
+    assert "it beats popularity" in judge(run, recommender.bundle)
 
 
 def test_a_bundle_of_format_1_is_evaluated_beside_the_baselines_that_need_no_history(tmp_path):

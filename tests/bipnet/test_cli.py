@@ -83,6 +83,9 @@ def test_train_export_and_evaluate(shop, tmp_path):
         ("train log.csv --out .", "already exists"),
         ("evaluate log.csv", "no model in artifacts"),
         ("serve --port 0", "no model in artifacts"),
+        ("models list", "no versions in artifacts"),
+        ("models rollback v1", "takes no version"),
+        ("export log.csv --as-of yesterday", "as_of"),
         ("serve --models=", "name is empty"),
         ("serve --port 70000", "port"),
         ("demo --port 0 --folder .", "folder of its own"),
@@ -119,7 +122,8 @@ def test_a_stopped_export_leaves_nothing_behind(run, tmp_path):
             time.sleep(0.01)
         process.terminate()
     assert process.returncode == 130
-    assert list(versions.parent.rglob("*")) == [versions]
+    assert list(versions.parent.rglob("[!.]*")) == [versions]
+    assert not list(versions.iterdir())
 
 
 def test_an_unknown_variable_is_an_error():

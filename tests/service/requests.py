@@ -32,15 +32,15 @@ requests = st.fixed_dictionaries(
 )
 
 
-def eligible(request):
+def eligible(request, on_sale=ON_SALE):
     wanted = request.get("filter", {})
     barred = set(map(str, request.get("exclude", [])))
     if request.get("exclude_seen", True):
         barred |= {str(entry["id"] if isinstance(entry, dict) else entry) for entry in request["items"]}
-    candidates = set(map(str, request.get("candidates", ON_SALE)))
+    candidates = set(map(str, request.get("candidates", on_sale)))
     return {
         item["id"]
-        for item in ON_SALE.values()
+        for item in on_sale.values()
         if item["id"] in candidates - barred
         and item["category"] in wanted.get("categories", [item["category"]])
         and item["brand"] in wanted.get("brands", [item["brand"]])
