@@ -87,7 +87,10 @@ def _parser(chosen: str | None) -> ArgumentParser:
     commands["evaluate"].add_argument("--json", action="store_true", help="print one JSON object")
     commands["models"].add_argument("action", choices=("list", "promote", "rollback"))
     commands["models"].add_argument(
-        "version", nargs="?", metavar="VERSION", help="to promote (default: the newest)"
+        "version", nargs="?", metavar="VERSION", help="to promote (default: the newest that was not refused)"
+    )
+    commands["models"].add_argument(
+        "--restock", action="store_true", help="ignore what a newer item file took off sale"
     )
     commands["models"].add_argument("--json", action="store_true", help="print the versions as JSON")
 

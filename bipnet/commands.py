@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from bipnet.bundle.contents import REPORT, Bundle
 from bipnet.bundle.errors import BundleError, DataError, SettingsError
 from bipnet.bundle.versions import LIVE, find_bundle, new_name
+from bipnet.bundle.withheld import open_to_serve
 from bipnet.configuration import Configuration, ReportSettings, StorageSettings
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.columns import FEATURES
@@ -73,13 +74,13 @@ def _run_to_export(arguments: Namespace, configuration: Configuration, models: P
 
         run = Run.load(arguments.events)
         if live and not job.force:
-            refuse_shrunken(run.description.data, live)
+            refuse_shrunken(run.description.data, run.freshness, live)
         return run
 
     settings = configuration.get(TrainingSettings)
     log = _read(arguments.events, arguments.items, configuration.get(InputSettings))
     if live and not job.force:
-        refuse_shrunken(log.sizes, live)
+        refuse_shrunken(log.sizes, log.freshness, live)
     from bipnet.model.warm_start import WarmStart
 
     return _train(log, settings, WarmStart.of(live, log, settings) if job.warm_start else None)
@@ -88,7 +89,7 @@ def _run_to_export(arguments: Namespace, configuration: Configuration, models: P
 def _live(models: Path) -> Bundle | None:
     """A damaged live version counts as none, so that an export can replace it."""
     with suppress(BundleError):
-        return Bundle.open(find_bundle(models))
+        return open_to_serve(find_bundle(models))
     return None
 
 

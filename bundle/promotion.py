@@ -2,15 +2,26 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from bipnet.bundle.atomic import clear_leftovers, hidden_beside, replace_text
-from bipnet.bundle.contents import BundleManifest
+from bipnet.bundle.contents import Bundle, BundleManifest
 from bipnet.bundle.errors import BundleError, BusyError
-from bipnet.bundle.versions import EARLIER, LIVE, VERSIONS, all_versions, earlier_versions, live_version
+from bipnet.bundle.versions import (
+    EARLIER,
+    LIVE,
+    REFUSED,
+    VERSIONS,
+    all_versions,
+    earlier_versions,
+    find_bundle,
+    live_version,
+    refused_versions,
+)
+from bipnet.bundle.withheld import WITHHELD, withhold
 
 
 @contextmanager
@@ -28,25 +39,32 @@ def sole_export(models: Path) -> Iterator[None]:
         lock.release()
 
 
-def promote(models: Path, version: str) -> None:
+def promote(models: Path, version: str, restock: bool = False) -> None:
+    """With `restock`, the version's own item file decides what is on sale, though a newer one was live."""
     with _changing(models):
         if version not in all_versions(models):
             raise BundleError(f"{models} has no version {version!r}; see `bipnet models list`")
         BundleManifest.verify(models / VERSIONS / version)
-        # Readers pass over the live version in this list, so a crash between the two writes is harmless.
-        _write_earlier(models, [*earlier_versions(models), *filter(None, [live_version(models)])])
-        replace_text(models / LIVE, f"{version}\n")
+        # Readers pass over the live version in this list, so a crash before the switch is harmless.
+        _write(models / EARLIER, [*earlier_versions(models), *filter(None, [live_version(models)])])
+        _switch(models, version, restock)
+        if version in (refused := refused_versions(models)):
+            _write(models / REFUSED, [name for name in refused if name != version])
 
 
-def roll_back(models: Path) -> str:
-    """Makes the version before the live one live, and returns it. Each call goes one further back."""
+def roll_back(models: Path, restock: bool = False) -> None:
+    """Makes the version before the live one live. Each call goes one further back."""
     with _changing(models):
         if not (earlier := earlier_versions(models)):
             raise BundleError(f"{models} has no earlier version to go back to")
         BundleManifest.verify(models / VERSIONS / earlier[-1])
-        replace_text(models / LIVE, f"{earlier[-1]}\n")
-        _write_earlier(models, earlier[:-1])
-        return earlier[-1]
+        _switch(models, earlier[-1], restock)
+        _write(models / EARLIER, earlier[:-1])
+
+
+def mark_refused(models: Path, version: str) -> None:
+    with _changing(models):
+        _write(models / REFUSED, [*refused_versions(models), version])
 
 
 def prune(models: Path, keep: int) -> None:
@@ -62,5 +80,14 @@ def _changing(models: Path) -> FileLock:
     return FileLock(models / ".live.lock")
 
 
-def _write_earlier(models: Path, versions: list[str]) -> None:
-    replace_text(models / EARLIER, "".join(f"{version}\n" for version in versions))
+def _switch(models: Path, version: str, restock: bool) -> None:
+    if restock:
+        (models / WITHHELD).unlink(missing_ok=True)
+    else:
+        with suppress(BundleError):  # the live version may be leaving because it is damaged
+            withhold(models, Bundle.open(find_bundle(models)))
+    _write(models / LIVE, [version])
+
+
+def _write(path: Path, versions: list[str]) -> None:
+    replace_text(path, "".join(f"{version}\n" for version in versions))

@@ -9,6 +9,7 @@ from bipnet.bundle.manifest import MANIFEST
 
 LIVE = "live"
 EARLIER = "earlier"  # the versions that were live before, the latest last
+REFUSED = "refused"  # those that the gate turned away
 VERSIONS = "versions"
 
 
@@ -40,6 +41,10 @@ def earlier_versions(models: Path) -> list[str]:
     return [name for name in reversed(latest_first) if name in versions and name != live]
 
 
+def refused_versions(models: Path) -> list[str]:
+    return [name for name in _names_in(models / REFUSED) if name in all_versions(models)]
+
+
 def models_folder(path: Path) -> Path:
     """The folder that a version belongs to, or else the path itself."""
     return path.parent.parent if path.parent.name == VERSIONS else path
@@ -47,6 +52,8 @@ def models_folder(path: Path) -> Path:
 
 def find_bundle(path: Path) -> Path:
     """The live bundle of a models folder, or the path itself if that is a bundle."""
+    if path.parent.name == VERSIONS and not path.exists():
+        raise BundleError(f"there is no {path}; it may have been pruned, see `bipnet models list`")
     if (path / MANIFEST).exists() or path.parent.name == VERSIONS:
         return path
     if not (path / LIVE).is_file():

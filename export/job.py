@@ -10,7 +10,7 @@ from bipnet.bundle import contents
 from bipnet.bundle.atomic import staged_folder
 from bipnet.bundle.contents import Bundle, BundleManifest
 from bipnet.bundle.errors import RefusedError
-from bipnet.bundle.promotion import promote, prune
+from bipnet.bundle.promotion import mark_refused, promote, prune
 from bipnet.bundle.versions import new_version
 from bipnet.export.encoders import write_item_encoder, write_ranker, write_session_encoder
 from bipnet.export.gate import judge
@@ -28,15 +28,14 @@ def export_run(
     """Returns the new bundle's folder. If anything fails, the live version stays live."""
     settings = settings or JobSettings()
     if live:
-        run = replace(
-            run, freshness=run.freshness.after(run.catalogue, live.catalogue, live.freshness.retired)
-        )
+        run = replace(run, freshness=run.freshness.after(run.catalogue, live.freshness, live.catalogue))
     bundle = write_bundle(run, models)
     try:
         if live and not settings.force:
             print(f"fit to go live: {judge(run, live)}", file=sys.stderr)
-        promote(models, bundle.name)
+        promote(models, bundle.name, restock=True)
     except RefusedError as reason:
+        mark_refused(models, bundle.name)
         raise RefusedError(
             f"{bundle.name} did not go live: {reason}; to override, pass --force or run "
             f"`bipnet models promote {bundle.name} --models {models}`"

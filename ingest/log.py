@@ -78,7 +78,7 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
 
 def _written(path: Path, settings: InputSettings) -> float:
     """A nightly job reads its files hours after they were dumped, and the shop has moved on since."""
-    written = settings.as_of.timestamp() if settings.as_of else path.stat().st_mtime
+    written = settings.data_time.timestamp() if settings.data_time else path.stat().st_mtime
     return min(written, time.time())
 
 
@@ -128,7 +128,7 @@ def _freshness(database: Database, listed_at: float | None) -> Freshness:
         for field, column in COLUMN_OF.items()
     )
     columns = database.run(
-        f"""SELECT {", ".join(times)}, {listed_at or 0} AS available
+        f"""SELECT {", ".join(times)}, if(listed.item IS NULL, 0, {listed_at or 0}) AS available
             FROM logged FULL JOIN listed USING (item) ORDER BY item"""
     ).fetchnumpy()
     return Freshness(np.stack([columns[field] for field in FIELDS], axis=1, dtype=np.float64))

@@ -1,10 +1,13 @@
 """What can be said about a shop's files."""
 
 import codecs
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 NO_COLUMN = "none"  # in place of an optional column's name, to have it ignored
 
@@ -24,9 +27,18 @@ class InputSettings(BaseModel):
     decimal: Literal["point", "comma"] | None = Field(None, description="the decimal mark in 1.234 or 1,234")
     encoding: str = Field("utf-8", description="encoding of the event log, such as cp1252 or utf-16")
     items_encoding: str = Field("utf-8", description="encoding of the item file")
-    as_of: datetime | None = Field(
-        None, description="when the files' data was true, if before they were written"
+    data_time: datetime | None = Field(
+        None,
+        description="when the files' data was true, as 2027-01-03T22:00Z (default: when they were written)",
     )
+
+    @field_validator("data_time", mode="wrap")
+    @classmethod
+    def _past_time(cls, value: object, parse: Callable[[object], datetime | None]) -> datetime | None:
+        with suppress(ValidationError):
+            if (moment := parse(value)) is None or moment.timestamp() <= time.time() + 60:
+                return moment
+        raise ValueError("give a time in the past, such as 2027-01-03T22:00Z")
 
     @field_validator("encoding", "items_encoding")
     @classmethod

@@ -98,8 +98,11 @@ class ItemEmbedding(TypedDict):
 
 
 class BatchReceipt(TypedDict):
+    """`added` names the written items that the catalogue did not have."""
+
     written: int
     deleted: int
+    added: list[str]
 
 
 class SessionReceipt(TypedDict):

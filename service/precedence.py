@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bipnet.bundle.freshness import FIELDS
+from bipnet.bundle.freshness import AVAILABLE, FIELDS
 from bipnet.service.ledger import ADDED, Record
 
 
 def prevailing(record: Record, exported_at: Sequence[float]) -> dict[str, Any]:
     """The live values that hold. `exported_at` says, for each field, when the export's value was true."""
-    if ADDED in record:  # adding an item puts it on sale, unless a write says otherwise
+    # Adding an item puts it on sale only while neither a write nor an item file has a word on that.
+    if ADDED in record and not exported_at[AVAILABLE]:
         record = {"available": record[ADDED]} | record
     values = {}
     for field, seconds in zip(FIELDS, exported_at, strict=True):

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from bipnet.bundle.contents import Bundle
-from bipnet.bundle.errors import RequestError, UnknownItemError
+from bipnet.bundle.errors import RequestError, StoreError, UnknownItemError
 from bipnet.bundle.versions import find_bundle
+from bipnet.bundle.withheld import open_to_serve
 from bipnet.service.answers import Item, ItemEmbedding, ItemState, ModelInfo, Recommendations, SimilarItems
 from bipnet.service.eligibility import eligible_items
 from bipnet.service.encoding import Encoder
@@ -23,7 +24,7 @@ from bipnet.service.runtime import DEVICE
 from bipnet.service.second_stage import SecondStage
 from bipnet.service.session import Session, SessionReader
 from bipnet.service.shelf import Shelf
-from bipnet.service.stores import local_changes, open_store, store_folder
+from bipnet.service.stores import left_behind, open_store, store_folder
 from bipnet.service.stores.interface import Cursor, read_all
 
 # Sessions that share one run of the network. More would push their scores out of the CPU's cache.
@@ -63,11 +64,12 @@ class Recommender:
 
         It takes in the catalogue changes made so far, from where `bipnet serve` would keep them.
         """
-        recommender = cls(Bundle.open(find_bundle(Path(path))))
-        folder = store_folder(Path(path), Path(store) if store else None)
-        ledger = Ledger(local_changes(folder))
-        if redis_url is not None:
-            ledger.merge(read_all(open_store(folder, redis_url), Cursor()).changes)
+        recommender = cls(open_to_serve(find_bundle(Path(path))))
+        chosen = None if store is None else Path(store)
+        if chosen and not chosen.is_dir():
+            raise StoreError(f"the store {chosen} is not a folder")
+        stored = read_all(open_store(store_folder(Path(path), chosen), redis_url), Cursor()).changes
+        ledger = Ledger(stored + left_behind(Path(path), chosen, redis_url))
         recommender.take_changes(ledger.records)
         return recommender
 
@@ -152,7 +154,9 @@ class Recommender:
 
     def _row(self, item: str | int) -> int:
         name = validate(ItemRequest, {"item": item}).item
-        if name not in self._catalogue.row_of or name in self.shelf.deleted:
+        if name in self.shelf.deleted:
+            raise UnknownItemError(f"item {name!r} is deleted; writing `available: true` brings it back")
+        if name not in self._catalogue.row_of:
             raise UnknownItemError(f"unknown item {name!r}")
         return self._catalogue.row_of[name]
 

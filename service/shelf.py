@@ -9,7 +9,6 @@ import numpy as np
 from bipnet.bundle.arrays import Floats
 from bipnet.bundle.catalogue import NO_LABEL
 from bipnet.bundle.contents import Bundle
-from bipnet.bundle.freshness import FIELDS
 from bipnet.service.answers import ItemState
 from bipnet.service.embeddings import Embeddings
 from bipnet.service.ledger import ADDED, DELETED, Record
@@ -80,13 +79,10 @@ class Shelf:
         """What the records change. No answer shows it until `commit`."""
         freshness, updates = self._bundle.freshness, []
         for item, record in records.items():
-            if self.is_exported(item):
-                exported_at = freshness.times[self.catalogue.row_of[item]].tolist()
-            elif ADDED in record:
-                exported_at = [freshness.retired.get(item, 0) * (field == "available") for field in FIELDS]
-            else:
+            row = self.catalogue.row_of[item] if self.is_exported(item) else None
+            if row is None and ADDED not in record:
                 continue
-            values = prevailing(record, exported_at)
+            values = prevailing(record, freshness.of(item, row))
             before, title, available = self._current(item)
             price, category, brand = before.price, before.category, before.brand
             if "price" in values:

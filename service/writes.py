@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictStr, model_validator
 
-from bipnet.service.requests import Entry, Name, Price, Strict, Text
+from bipnet.service.requests import Entry, Price, Strict, Text
 
 MAX_WRITES = 1000
 MAX_TITLE_LENGTH = 4096
@@ -13,6 +13,16 @@ MAX_TITLE_LENGTH = 4096
 def _tidy(text: str) -> str | None:
     """As in a shop's files."""
     return text.replace("\xa0", " ").strip() or None
+
+
+def _trimmed(item: str) -> str:
+    """No item of an export has spaces around its ID, so a write to such an ID would miss it."""
+    if not (trimmed := item.strip()):
+        raise ValueError("an ID cannot be empty")
+    return trimmed
+
+
+ItemId = Annotated[Text, AfterValidator(_trimmed)]
 
 
 class ItemChange(Strict):
@@ -44,7 +54,7 @@ class ItemChange(Strict):
 class ListedChange(ItemChange):
     model_config = ConfigDict(json_schema_extra={"examples": [{"id": "42", "available": False}]})
 
-    id: Name
+    id: ItemId
 
 
 class ChangeBatch(Strict):
@@ -52,7 +62,7 @@ class ChangeBatch(Strict):
 
     items: Annotated[list[ListedChange], Field(max_length=MAX_WRITES, fail_fast=True)] = Field([])
     """Taken in order."""
-    delete: Annotated[list[Name], Field(max_length=MAX_WRITES, fail_fast=True)] = Field([])
+    delete: Annotated[list[ItemId], Field(max_length=MAX_WRITES, fail_fast=True)] = Field([])
     """Taken after `items`."""
 
 

@@ -9,9 +9,9 @@ import pytest
 from bipnet import Recommender
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
+from bipnet.export.gate import judge
 from bipnet.export.job import export_run
 from bipnet.model.run import Run
-from bipnet.export.gate import judge
 from bipnet.service.ledger import Ledger
 from tests.service.test_shelf import changes
 from tests.shops import bipnet, write_csv

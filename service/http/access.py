@@ -27,7 +27,7 @@ class Keys:
 
     def require_reader(self, scope: Scope) -> None:
         if self._guards_reads and not any(self._matches(scope)):
-            raise HttpError(401, "send the API key as `Authorization: Bearer KEY`", CHALLENGE)
+            raise HttpError(401, "the key is missing or wrong; send the API key as a bearer token", CHALLENGE)
 
     def require_admin(self, scope: Scope) -> None:
         if not self._takes_writes:
@@ -36,7 +36,9 @@ class Keys:
         if is_api:
             raise HttpError(403, "catalogue writes need the admin key, not the API key")
         if not is_admin:
-            raise HttpError(401, "send the admin key as `Authorization: Bearer KEY`", CHALLENGE)
+            raise HttpError(
+                401, "the key is missing or wrong; send the admin key as a bearer token", CHALLENGE
+            )
 
     def _matches(self, scope: Scope) -> tuple[bool, bool]:
         scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")

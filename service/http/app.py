@@ -17,9 +17,8 @@ from bipnet.service.logs import report
 
 RETRY_AFTER = b"retry-after", b"1"
 NEEDS_NO_CATALOGUE = {"/model", "/metrics"}
-UNSURE = (
-    "the store failed or is too slow, and the server's log says why; a write may or may not have been kept"
-)
+STORE_FAILED = "the store failed or is too slow; the server's log says why"
+UNSURE = f"{STORE_FAILED}. The change may or may not have been kept, so send it again"
 QUIET_SECONDS = 10
 
 
@@ -58,7 +57,8 @@ class App:
         except StoreError as error:
             self._metrics.store_errors.inc()
             self._report(error)
-            await send_json(send, status := 503, {"detail": UNSURE}, RETRY_AFTER)
+            detail = UNSURE if endpoint and endpoint.is_write else STORE_FAILED
+            await send_json(send, status := 503, {"detail": detail}, RETRY_AFTER)
         finally:
             if self._metrics.enabled:
                 self._metrics.request(

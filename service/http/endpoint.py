@@ -7,15 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.types import Receive, Scope, Send
 
-from bipnet.bundle.catalogue import MAX_TEXT_LENGTH
 from bipnet.bundle.problems import list_problems
 from bipnet.service.http.admission import Room
-from bipnet.service.requests import MAX_BODY_BYTES
+from bipnet.service.requests import MAX_BODY_BYTES, Name
+from bipnet.service.writes import ItemId
 
 BODY_SECONDS = 10  # between two parts of a body; a stalled upload would keep its room for ever
+ITEM_ID, SESSION_ID = TypeAdapter(ItemId), TypeAdapter(Name)
 Header = tuple[bytes, bytes]
 
 
@@ -57,10 +58,7 @@ class JsonEndpoint:
         """Returns the status that it sent."""
         arguments: list[Any] = []
         if "{id}" in self.path:
-            arguments.append(name := self.id_in(scope["path"]) or "")
-            if len(name) > MAX_TEXT_LENGTH:
-                message = f"String should have at most {MAX_TEXT_LENGTH} characters"
-                raise HttpError(422, [{"loc": ["path", "id"], "msg": message, "type": "string_too_long"}])
+            arguments.append(self._checked_id(scope["path"]))
         body = bytearray()
         try:
             if self.request:
@@ -75,6 +73,12 @@ class JsonEndpoint:
             return 204
         await send_json(send, 200, result)
         return 200
+
+    def _checked_id(self, path: str) -> str:
+        try:
+            return (ITEM_ID if self.is_write else SESSION_ID).validate_python(self.id_in(path))
+        except ValidationError as error:
+            raise _invalid(error, "path", "id") from None
 
     async def _read(self, receive: Receive, body: bytearray) -> None:
         message = await receive()
@@ -98,8 +102,11 @@ def _parsed(model: type[BaseModel], body: bytearray) -> BaseModel:
     try:
         return model.model_validate_json(body)
     except ValidationError as error:
-        problems = [{**problem, "loc": ["body", *problem["loc"]]} for problem in list_problems(error)]
-        raise HttpError(422, problems) from None
+        raise _invalid(error, "body") from None
+
+
+def _invalid(error: ValidationError, *place: str) -> HttpError:
+    return HttpError(422, [{**problem, "loc": [*place, *problem["loc"]]} for problem in list_problems(error)])
 
 
 async def send_json(send: Send, status: int, content: object, *headers: Header) -> None:

@@ -59,8 +59,8 @@ def catalogue_writes(worker: Worker) -> list[JsonEndpoint]:
         await worker.writer.write([], [item])
 
     async def write_items(batch: ChangeBatch) -> BatchReceipt:
-        await worker.writer.write([(change.id, change.given) for change in batch.items], batch.delete)
-        return {"written": len(batch.items), "deleted": len(batch.delete)}
+        added = await worker.writer.write([(change.id, change.given) for change in batch.items], batch.delete)
+        return {"written": len(batch.items), "deleted": len(batch.delete), "added": added}
 
     endpoints = [
         JsonEndpoint("PUT /items/{id}", "Add or change an item", put_item, bodies, ItemChange, ItemState),

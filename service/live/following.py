@@ -46,8 +46,10 @@ class Follower:
             await asyncio.to_thread(self._refill, dict(self._current.ledger.records), page.changes)
             self.restarts += 1
         self._cursor = page.cursor  # only now, so that a refill that fails is tried again
-        if not page.filling:
+        if not (page.filling or self.ready.is_set()):
             self.ready.set()
+            store = "Redis" if self._store.shared else "SQLite"
+            report(logging.INFO, "ready", store=store, changed_items=len(self._current.ledger.records))
 
     def _refill(self, records: dict[str, Record], held: list[Change]) -> None:
         lacking = list(set(changes_of(records)).difference(held))

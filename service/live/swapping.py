@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import BipnetError, BundleError
-from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle
+from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle, models_folder
+from bipnet.bundle.withheld import WITHHELD, open_to_serve
 from bipnet.service.live.current import Current
 from bipnet.service.logs import report
 from bipnet.service.metrics import Metrics
@@ -24,7 +24,7 @@ Opened = TypeVar("Opened")
 
 
 def load_warm(folder: Path) -> Recommender:
-    recommender = Recommender(Bundle.open(folder))
+    recommender = Recommender(open_to_serve(folder))
     sessions = [{"items": [item]} for item in recommender.bundle.catalogue.ids[:SESSIONS_PER_RUN]]
     recommender.recommend_batch([*sessions, {"items": []}])
     return recommender
@@ -52,6 +52,7 @@ class Swapper:
         self._models, self._current, self._metrics = models, current, metrics
         # Always the same thread, so that each version reuses the memory of the one before last.
         self._loader = ThreadPoolExecutor(1)
+        self._withheld = self._withholds()
         self._failed: Path | None = None
         self._retry_at = 0.0
         self._reason = ""
@@ -64,7 +65,9 @@ class Swapper:
             reason = str(error) if isinstance(error, (BipnetError, OSError)) else type(error).__name__
             if reason != self._reason:
                 serving = self._current.recommender.version
-                report(logging.ERROR, "the live version cannot be loaded", reason=reason, version=serving)
+                report(
+                    logging.ERROR, "the live version cannot be loaded", reason=reason, still_serving=serving
+                )
             self._reason = reason
         else:
             if recommender:
@@ -76,12 +79,16 @@ class Swapper:
         )
 
     def _load_if_new(self) -> Recommender | None:
-        folder = find_bundle(self._models)
-        if folder == self._current.recommender.bundle.folder:
+        folder, withholds = find_bundle(self._models), self._withholds()
+        # `promote --restock` may end the withholding and leave the version as it is.
+        if folder == self._current.recommender.bundle.folder and (withholds or not self._withheld):
             return None
         if folder == self._failed and time.monotonic() < self._retry_at:
             return None
         self._failed, self._retry_at = folder, time.monotonic() + RETRY_SECONDS
         recommender = load_warm(folder)
-        self._failed = None
+        self._failed, self._withheld = None, withholds
         return recommender
+
+    def _withholds(self) -> bool:
+        return (models_folder(self._models) / WITHHELD).exists()

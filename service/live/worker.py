@@ -1,6 +1,7 @@
 """One worker's parts, and the chores that run beside its answers."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -16,10 +17,10 @@ from bipnet.service.live.sessions import StoredSessions
 from bipnet.service.live.siblings import Siblings
 from bipnet.service.live.swapping import WATCH_SECONDS, Swapper, first_sound, load_warm, settle_memory
 from bipnet.service.live.writing import Writer
-from bipnet.service.logs import log
+from bipnet.service.logs import log, report
 from bipnet.service.metrics import Metrics
 from bipnet.service.settings import ServerSettings
-from bipnet.service.stores import local_changes, open_store, store_folder
+from bipnet.service.stores import left_behind, open_store, store_folder
 
 THREADS = 8  # one for each lane and chore, so that none waits for another
 PATIENCE_SECONDS = 3  # for the store at the start; after that, callers are told that the worker is not ready
@@ -32,8 +33,8 @@ class Worker:
     def __init__(self, models: Path, settings: ServerSettings, meeting_place: Path | None) -> None:
         """`meeting_place` is the folder that the workers of a server share, if there are several."""
         self.settings, self.metrics = settings, Metrics(settings.metrics)
-        self._folder = store_folder(models, settings.store)
-        store = self._store = open_store(self._folder, settings.redis_url)
+        self._models = models
+        store = self._store = open_store(store_folder(models, settings.store), settings.redis_url)
         cache = self._cache = EmbeddingCache(store, self.metrics)
         self.current = Current(first_sound(models, load_warm), cache, self.metrics)
         self.follower = Follower(self.current, store, self.metrics)
@@ -47,8 +48,7 @@ class Worker:
     async def running(self, _: object = None) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
         listener = self._siblings and await self._siblings.listen()
-        if self._store.shared:  # the follower hands them on to a Redis that lacks them
-            await self.current.take(local_changes(self._folder), self._cache.compute)
+        await self._carry_over()
         chores = [
             asyncio.create_task(_repeat(chore, seconds))
             for chore, seconds in (
@@ -66,6 +66,12 @@ class Worker:
             chore.cancel()
         if listener:
             listener.close()
+
+    async def _carry_over(self) -> None:
+        """The follower hands these changes on to the store."""
+        if carried := left_behind(self._models, self.settings.store, self.settings.redis_url):
+            await self.current.take(carried, self._cache.compute)
+            report(logging.INFO, "carrying changes over from changes.sqlite", changes=len(carried))
 
     async def _fill_cache(self) -> None:
         """Once for each version, and again if the store has restarted."""

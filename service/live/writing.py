@@ -22,15 +22,16 @@ class Writer:
         self._embed = cache.compute_and_share if store.shared or siblings else cache.compute
         self._lane = Lane(self._write)
 
-    async def write(self, changed: Sequence[tuple[str, Fields]], deleted: Sequence[str] = ()) -> None:
-        values: dict[str, str] = {}
+    async def write(self, changed: Sequence[tuple[str, Fields]], deleted: Sequence[str] = ()) -> list[str]:
+        """Returns the items that it added."""
+        added = list(dict.fromkeys(item for item, _ in changed if self._is_new(item)))
+        values = dict(encode(item, ADDED, True) for item in added)
         for item, fields in changed:
-            if self._is_new(item):
-                fields = {ADDED: True, **fields}
             values.update(encode(item, field, value) for field, value in fields.items())
         values.update(encode(item, "available", DELETED) for item in deleted)
         if values:
             await self._lane.submit(values, len(values))
+        return added
 
     def _is_new(self, item: str) -> bool:
         current = self._current

@@ -11,8 +11,12 @@ def store_folder(models: Path, chosen: Path | None) -> Path:
     return chosen or models_folder(models)
 
 
-def local_changes(folder: Path) -> list[Change]:
-    return read_all(SqliteStore(folder), Cursor()).changes
+def left_behind(models: Path, chosen: Path | None, redis_url: str | None) -> list[Change]:
+    """The changes in SQLite files that this server may have used before it was given another store."""
+    folders = {models_folder(models), store_folder(models, chosen)}
+    if redis_url is None:
+        folders.remove(store_folder(models, chosen))
+    return [change for folder in folders for change in read_all(SqliteStore(folder), Cursor()).changes]
 
 
 def open_store(folder: Path, redis_url: str | None) -> Store:

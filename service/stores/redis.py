@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import orjson
 import redis
@@ -33,6 +34,8 @@ class RedisStore:
 
     def __init__(self, url: str) -> None:
         try:
+            if not url.startswith("unix:"):
+                int(urlsplit(url).path.strip("/") or 0)  # the client would take a name for database 0
             # By default the client would wait a minute for a hung server, and send a write twice.
             self._client = redis.Redis.from_url(
                 url,

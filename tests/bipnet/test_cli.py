@@ -85,7 +85,7 @@ def test_train_export_and_evaluate(shop, tmp_path):
         ("serve --port 0", "no model in artifacts"),
         ("models list", "no versions in artifacts"),
         ("models rollback v1", "takes no version"),
-        ("export log.csv --as-of yesterday", "as_of"),
+        ("export log.csv --data-time yesterday", "such as 2027"),
         ("serve --models=", "name is empty"),
         ("serve --port 70000", "port"),
         ("demo --port 0 --folder .", "folder of its own"),

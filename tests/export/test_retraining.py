@@ -12,6 +12,7 @@ from bipnet import Recommender
 from bipnet.bundle import promotion
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import RefusedError
+from bipnet.bundle.freshness import Freshness
 from bipnet.bundle.versions import VERSIONS, all_versions, find_bundle, live_version
 from bipnet.cli import main
 from bipnet.export import job
@@ -22,6 +23,7 @@ from bipnet.model.fitting import Fitting
 from bipnet.model.nodes import Nodes
 from bipnet.model.trainer import train
 from bipnet.model.warm_start import KEPT, WarmStart
+from tests.service.live import eventually, replica
 from tests.shops import LISTINGS, SMALL, write_csv, write_events
 
 QUICK = SMALL.model_copy(update={"max_epochs": 1, "ranker": False})
@@ -104,10 +106,34 @@ def test_a_garbled_log_is_kept_from_going_live_until_forced(
         tmp_path / "events.csv", [header, *((row[0], item) for row, item in zip(rows, items, strict=True))]
     )
     flags = "--dimension", 8, "--max-epochs", 1, "--no-ranker"
-    code, _, told = command("export", garbled, "--models", spare_models, *flags)
+    code, _, told = command(
+        "export", garbled, "--items", shop / "items.csv", "--models", spare_models, *flags
+    )
     assert (code, "popular" in told.splitlines()[-1], find_bundle(spare_models)) == (3, True, spare_bundle)
-    assert command("models", "promote", "--models", spare_models)[0] == 0
-    assert live_version(spare_models) != spare_bundle.name
+    _, refused = json.loads(command("models", "list", "--json", "--models", spare_models)[1])
+    assert refused["state"] == "refused"
+    for named, live in (([], spare_bundle.name), ([refused["version"]], refused["version"])):
+        assert command("models", "promote", *named, "--models", spare_models)[0] == 0
+        assert live_version(spare_models) == live
+
+
+def test_an_export_that_forgets_the_item_file_is_refused(shop, spare_models, command):
+    code, _, told = command("export", shop / "events.csv", "--models", spare_models)
+    assert (code, "pass --items" in told) == (3, True)
+
+
+def test_a_rollback_keeps_off_sale_what_the_newer_item_file_took_off(live, next_run, spare_models, command):
+    catalogue, times = next_run.catalogue.copy(), next_run.freshness.times.copy()
+    catalogue.available[[catalogue.row_of[item] for item in ("1104", "1108")]] = False
+    times[catalogue.row_of["1108"]] = 0  # it is no longer listed
+    job.export_run(replace(next_run, catalogue=catalogue, freshness=Freshness(times)), spare_models, live)
+    with replica(spare_models) as server:
+        assert "2 of its items stay off sale" in command("models", "rollback", "--models", spare_models)[1]
+        eventually(lambda: server.version() == live.manifest.version)
+        assert [server.offers(item) for item in ("1104", "1108", "1112")] == [False, False, True]
+        assert server.change("1104", available=True)["available"]
+        command("models", "promote", live.manifest.version, "--restock", "--models", spare_models)
+        eventually(lambda: server.offers("1108"))
 
 
 def test_force_overrides_the_gate(live, next_run, spare_models, monkeypatch, tmp_path, command):

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from bipnet import Recommender
+from bipnet import Recommender, StoreError
 from tests.service.live import eventually, load, replica
 from tests.service.requests import assert_same_answer, ids_of
 from tests.shops import KNOWN, ON_SALE
@@ -20,7 +20,7 @@ def shop_server(models, tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("item", ["new", "a/b?c#d", "\u00e4\n", "batch"])
+@pytest.mark.parametrize("item", ["new", "a/b?c#d", "\u00e4\nb", "batch"])
 def test_an_item_is_added_changed_sold_out_and_deleted(shop_server, item):
     server, path = shop_server, "/items/" + quote(item, safe="")
     state = server.change(item, price=20, category=" sandals\u00a0", title="<b>")
@@ -44,13 +44,13 @@ def test_an_item_is_added_changed_sold_out_and_deleted(shop_server, item):
 
 
 def test_a_batch_is_taken_in_order_or_not_at_all(shop_server):
-    items = [{"id": 1196, "price": 1}, {"id": "1196", "price": 2}, {"id": "1204", "available": True}]
+    items = [{"id": 1196, "price": 1}, {"id": " 1196 ", "price": 2}, {"id": "typo", "available": True}]
     refused = shop_server.post("/items/batch", json={"items": [*items, {"id": "1208", "price": -1}]})
     assert refused.json()["detail"][0]["loc"] == ["body", "items", 3, "price"]
     assert shop_server.get("/items/1196").json()["price"] == ON_SALE["1196"]["price"]
-    taken = shop_server.post("/items/batch", json={"items": items, "delete": [1204]})
-    assert taken.json() == {"written": 3, "deleted": 1}
-    assert (shop_server.get("/items/1196").json()["price"], shop_server.offers("1204")) == (2, False)
+    taken = shop_server.post("/items/batch", json={"items": items, "delete": [1204, "typo"]})
+    assert taken.json() == {"written": 3, "deleted": 2, "added": ["typo"]}
+    assert (shop_server.get("/items/1196").json()["price"], shop_server.offers("typo")) == (2, False)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_stored_session_is_its_latest_events(shop_server):
     assert server.recommend(session_id="a/1")["strategy"] == "popular"
 
 
-def test_acknowledged_changes_outlive_a_kill_and_a_full_disk_and_move_to_redis(spare_models, redis):
+def test_acknowledged_changes_outlive_a_kill_and_a_full_disk_and_move_to_redis(models, spare_models, redis):
     def sell_out(number):
         return server.change(f"item-{number}", title="x" * 2000, available=False)["id"]
 
@@ -112,8 +112,13 @@ def test_acknowledged_changes_outlive_a_kill_and_a_full_disk_and_move_to_redis(s
     acknowledged = ["1104", *(each for each in killed + filled if isinstance(each, str))]
     with replica(spare_models, "--redis-url", redis.url) as server:
         assert not server.offers("1104")
-    for source in ({}, {"redis_url": redis.url, "store": spare_models / "elsewhere"}):
-        recommender = Recommender.load(spare_models, **source)
+    with pytest.raises(StoreError, match="typo"):
+        Recommender.load(spare_models, store=spare_models / "typo")
+    for recommender in (
+        Recommender.load(spare_models),
+        Recommender.load(spare_models, store=redis.folder),
+        Recommender.load(models, redis_url=redis.url),
+    ):
         assert not any(recommender.item(item)["available"] for item in acknowledged)
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from bipnet import Recommender, UnknownItemError
 from bipnet.bundle.contents import Bundle
+from bipnet.bundle.freshness import Freshness
 from bipnet.bundle.versions import find_bundle
 from bipnet.ingest.log import read_log
 from bipnet.ingest.settings import InputSettings
@@ -162,15 +163,19 @@ def test_the_later_of_a_change_and_an_export_wins_but_no_export_restocks(ranked)
         assert (item(sold_out)["available"], item("new-1")["available"]) == (start > 1e9, True)
 
 
-def test_an_added_item_that_the_item_file_listed_and_then_dropped_stays_out(ranked):
-    listing = ranked.catalogue.copy()
+def test_an_addition_holds_only_until_an_item_file_has_a_word_on_the_item(ranked):
+    catalogue, freshness = ranked.catalogue, ranked.freshness
+    listing = catalogue.copy()
     listing.extend(["new-1"])
-    retired = ranked.freshness.after(ranked.catalogue, listing, {})
-    later = replace(
-        ranked, freshness=ranked.freshness.after(ranked.catalogue, ranked.catalogue, retired.retired)
+    dropped = freshness.after(
+        catalogue, Freshness(np.vstack([freshness.times, freshness.times[:1]])), listing
     )
-    assert not changed(later, [("new-1", {"price": 2})], start=1e9).item("new-1")["available"]
-    assert changed(later, [("new-1", {"available": True})]).item("new-1")["available"]
+    later = replace(ranked, freshness=freshness.after(catalogue, dropped, catalogue))
+    sold_out, only_logged = next(item["id"] for item in LISTINGS if not item["available"]), "1395"
+    for item, stays in (("new-1", False), ("new-2", True), (sold_out, False), (only_logged, True)):
+        for start in (1e9, time.time() + 60):
+            assert changed(later, [(item, {ADDED: True, "price": 2})], start).item(item)["available"] == stays
+        assert changed(later, [(item, {"available": True})]).item(item)["available"]
 
 
 def test_an_exports_data_is_as_old_as_its_file_or_its_event(tmp_path):
@@ -183,7 +188,7 @@ def test_an_exports_data_is_as_old_as_its_file_or_its_event(tmp_path):
     items = write_csv(tmp_path / "items.csv", [("id", "price"), ("a", 7), ("b", "")])
     os.utime(items, (0, 1_700_001_000))
     live = Ledger(changes([("a", {"price": 9})], start=1_700_000_700)).records["a"]
-    as_of = InputSettings(as_of="2023-11-14T22:23:20Z")
+    as_of = InputSettings(data_time="2023-11-14T22:23:20Z")
     for log, times, holds in (
         (read_log(events), [1_700_000_000, 1_700_000_500], True),
         (read_log(events, items), [1_700_001_000, 1_700_000_500], False),

@@ -239,7 +239,7 @@ def test_redis_as_shipped_survives_a_kill_and_a_reader_notices_the_restart(redis
 
 
 @pytest.mark.parametrize(
-    "url", ["", "localhost:6379", "redis://:hunter2@host:port", "redis://:hunter2@h?x=1"]
+    "url", ["", "localhost:6379", "redis://:hunter2@host:port", "redis://:hunter2@h?x=1", "redis://h/shop"]
 )
 def test_a_bad_redis_url_is_named_without_its_password(tmp_path, url):
     with pytest.raises(SettingsError, match="Redis URL") as caught:
