@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from bipnet import Recommender
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.ingest.log import read_log
+from tests.servers import RedisServer
 
 
 def median_ms(call: Callable[[Any], object], inputs: Sequence[Any]) -> float:
@@ -75,6 +77,39 @@ def time_requests(data: Path, models: Path) -> None:
         )
 
 
+def time_writes(models: Path) -> None:
+    catalogue = Bundle.open(find_bundle(models)).catalogue
+    ids, numbers = catalogue.ids, range(200)
+    new = {"price": 9, "category": catalogue.categories.names[-1]}
+    calls: dict[str, list[tuple[str, str, object]]] = {
+        "sell out an item": [("PUT", f"/items/{quote(item)}", {"available": False}) for item in ids[:100]],
+        "add an item": [("PUT", f"/items/new-{number}", new) for number in numbers],
+        "add 1,000 items": [
+            ("POST", "/items/batch", {"items": [{"id": f"{turn}-{n}", **new} for n in range(1000)]})
+            for turn in "abc"
+        ],
+        "add to a session": [
+            ("POST", f"/sessions/{number}/events", {"items": ids[-5:]}) for number in numbers
+        ],
+        "recommend by session_id": [("POST", "/recommend", {"session_id": number}) for number in numbers],
+    }
+    with TemporaryDirectory(dir=models) as folder, RedisServer(Path(folder) / "redis") as redis:
+        for store, flags in (("Redis", ("--redis-url", redis.url)), ("SQLite", ("--store", folder))):
+            with (
+                serving(
+                    *BIPNET, "serve", "--models", models, *flags, "--port", BIPNET_ADMIN_KEY="key"
+                ) as server,
+                httpx.Client(
+                    base_url=server.url, headers={"Authorization": "Bearer key"}, trust_env=False
+                ) as client,
+            ):
+                for name, each in calls.items():
+                    taken = median_ms(
+                        lambda call: client.request(*call[:2], json=call[2]).raise_for_status(), each
+                    )
+                    print(f"  {name:30}{store:7}{taken:7.2f} ms")
+
+
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     print(f"bipnet --help: {measure('--help').seconds:.2f} s")
@@ -88,7 +123,9 @@ def main() -> None:
             "evaluate", data / "test.csv.gz", "--models", models, "--reports", models / "reports"
         )
         print(f"  bipnet evaluate: {evaluation.seconds:.1f} s")
+        print(f"  bipnet models list: {measure('models', 'list', '--models', models).seconds:.1f} s")
         time_requests(data, models)
+        time_writes(models)
 
 
 if __name__ == "__main__":

@@ -72,13 +72,15 @@ def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -
     return results
 
 
-def drive(url: str, bodies: Sequence[object], connections: int, key: str = "") -> dict[str, float]:
+def drive(
+    url: str, bodies: Sequence[object], connections: int, key: str = "", seconds: int = SECONDS
+) -> dict[str, float]:
     with NamedTemporaryFile("w") as file:
         print(*map(json.dumps, bodies), sep="\n", file=file, flush=True)
         options = [
             "-t1",
             f"-c{connections}",
-            f"-d{SECONDS}s",
+            f"-d{seconds}s",
             "-s",
             str(Path(__file__).with_name("replay.lua")),
         ]

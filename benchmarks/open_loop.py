@@ -1,6 +1,7 @@
 """Sends requests at a steady rate whatever the server does, and times each from when it was due."""
 
 import asyncio
+import gc
 import json
 import time
 from collections import deque
@@ -89,6 +90,7 @@ async def offer(
             opened.append(connection)
             send(connection, message, due)
 
+    gc.disable()  # a pause here would count against the server
     start, count = time.perf_counter(), round(rate * seconds)
     for number, message in zip(range(count), cycle(requests)):
         due = start + number / rate

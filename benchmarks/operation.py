@@ -23,16 +23,19 @@ import psutil
 import uvloop
 
 from benchmarks.common import BIPNET, Verdicts, exported, parser, test_sessions
-from benchmarks.load import ROUNDS, SECONDS, Server, compare, drive, serving, use_other_core
+from benchmarks.load import Server, compare, drive, serving, use_other_core
 from benchmarks.open_loop import milliseconds, offer, request
 from bipnet.bundle import promotion
 from bipnet.bundle.catalogue import Catalogue
-from bipnet.bundle.contents import Bundle
+from bipnet.bundle.contents import Bundle, BundleManifest
+from bipnet.bundle.manifest import MANIFEST
 from bipnet.bundle.versions import VERSIONS, find_bundle
 from tests.servers import RedisServer
 
 ADMIN, KEY = "admin", "reader"
 CHANGES_A_SECOND = 200
+# Many short turns, since the speed of a shared machine drifts from one second to the next.
+TURNS = 25
 STEADY_RATE = 1000
 
 
@@ -54,6 +57,10 @@ def server_of(shop: Shop, *flags: object, **variables: str) -> Iterator[Server]:
         command = *BIPNET, "serve", "--models", shop.work / "models", "--store", store, *flags, "--port"
         with serving(*command, BIPNET_ADMIN_KEY=ADMIN, **variables) as server:
             yield server
+
+
+def rate_of(shop: Shop, server: Server) -> float:
+    return drive(f"{server.url}/recommend", shop.bodies[:4000], 32, KEY, seconds=1)["rate"]
 
 
 def a_days_changes(catalogue: Catalogue, count: int, seed: int) -> list[bytes]:
@@ -79,18 +86,17 @@ async def changes(shop: Shop, verdicts: Verdicts) -> None:
             with server_of(shop, *flags) as changed, server_of(shop) as quiet:
                 await asyncio.sleep(8)  # the cache is being filled
                 shares, written = [], []
-                for seed in range(2 * ROUNDS):
-                    usual = drive(f"{quiet.url}/recommend", shop.bodies, 32)
-                    writes = a_days_changes(shop.catalogue, CHANGES_A_SECOND * (SECONDS + 1), seed)
+                for seed in range(TURNS):
+                    usual = rate_of(shop, quiet)
+                    writes = a_days_changes(shop.catalogue, 2 * CHANGES_A_SECOND, seed)
                     busy, outcomes = await asyncio.gather(
-                        asyncio.to_thread(drive, f"{changed.url}/recommend", shop.bodies, 32),
-                        offer(changed.port, writes, CHANGES_A_SECOND, SECONDS + 1),
+                        asyncio.to_thread(rate_of, shop, changed),
+                        offer(changed.port, writes, CHANGES_A_SECOND, 1.3),
                     )
-                    shares.append(busy["rate"] / usual["rate"])
+                    shares.append(busy / usual)
                     written += outcomes
-            print(
-                f"{store}: shares {np.round(shares, 2)}, a write's median {milliseconds(written, 50):.0f} ms"
-            )
+            quartiles = np.percentile(shares, [25, 75]).round(2)
+            print(f"{store}: quartiles {quartiles}, writes' median {milliseconds(written, 50):.0f} ms")
             verdicts.hold(f"{store}: failed writes", sum(each.status != 200 for each in written), most=0)
             verdicts.hold(
                 f"{store}: cost of 200 changes/s, %", 100 * (1 - statistics.median(shares)), most=20
@@ -99,10 +105,7 @@ async def changes(shop: Shop, verdicts: Verdicts) -> None:
 
 async def metrics_and_keys(shop: Shop, verdicts: Verdicts) -> None:
     with server_of(shop, BIPNET_API_KEY=KEY) as guarded, server_of(shop, "--no-metrics") as bare:
-        rates = [
-            [drive(f"{server.url}/recommend", shop.bodies, 32, KEY)["rate"] for server in (guarded, bare)]
-            for _ in range(2 * ROUNDS)
-        ]
+        rates = [[rate_of(shop, server) for server in (guarded, bare)] for _ in range(TURNS)]
     cost = 100 * (1 - statistics.median(with_both / without for with_both, without in rates))
     verdicts.hold("cost of metrics and keys, %", cost, most=10)
 
@@ -139,6 +142,7 @@ async def promotions(shop: Shop, verdicts: Verdicts) -> None:
     with server_of(shop) as server:
         await offer(server.port, a_days_changes(shop.catalogue, 1000, 0), 500, 2)
         usual = await offer(server.port, shop.requests, STEADY_RATE, 3)
+        before = psutil.Process(server.pid).memory_info().rss / 1e6
         for turn in range(20):
             promotion.roll_back(models) if turn % 2 else promotion.promote(models, shop.bundles[1].name)
             these = await offer(server.port, shop.requests, STEADY_RATE, 3, bodies=True)
@@ -148,11 +152,12 @@ async def promotions(shop: Shop, verdicts: Verdicts) -> None:
             )
             sizes.append(psutil.Process(server.pid).memory_info().rss / 1e6)
     print(f"p99 {milliseconds(outcomes, 99):.0f} ms, and {milliseconds(usual, 99):.0f} ms without promotions")
-    print("MB after each rollback:", [round(size) for size in sizes[1::2]])
+    print(f"{before:.0f} MB before, and after each rollback:", [round(size) for size in sizes[1::2]])
     verdicts.hold(
         f"failed requests of {len(outcomes):,}", sum(each.status != 200 for each in outcomes), most=0
     )
-    verdicts.hold("growth from the third rollback to the tenth, %", 100 * (sizes[-1] / sizes[5] - 1), most=5)
+    growth = statistics.mean(sizes[-6:]) / statistics.mean(sizes[:6]) - 1
+    verdicts.hold("growth from the first six switches to the last six, %", 100 * growth, most=5)
 
 
 async def outages(shop: Shop, verdicts: Verdicts) -> None:
@@ -216,19 +221,24 @@ async def overload(shop: Shop, verdicts: Verdicts) -> None:
 PARTS = {part.__name__: part for part in (changes, metrics_and_keys, replicas, promotions, outages, overload)}
 
 
+def copy_as(bundle: Path, folder: Path) -> Path:
+    shutil.copytree(bundle, folder, ignore=shutil.ignore_patterns(MANIFEST))
+    BundleManifest.verify(bundle).model_copy(update={"version": folder.name}).seal(folder)
+    return folder
+
+
 def main() -> int:
     options = parser(__doc__)
     options.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--shop", default="diginetica", help="the data set")
     arguments, verdicts = options.parse_args(), Verdicts()
     data = arguments.data / arguments.shop
-    bundles = [find_bundle(exported(data, arguments.models, variant)) for variant in ("default", "no-ranker")]
+    source = find_bundle(exported(data, arguments.models))
     use_other_core()
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     with TemporaryDirectory(dir=arguments.models) as folder:
         work = Path(folder)
-        for bundle in bundles:
-            shutil.copytree(bundle, work / "models" / VERSIONS / bundle.name)
+        bundles = [copy_as(source, work / "models" / VERSIONS / name) for name in ("first", "second")]
         promotion.promote(work / "models", bundles[0].name)
         bodies: list[dict[str, object]] = [
             {"items": items, "k": 20} for items in test_sessions(data)[:20_000]

@@ -81,12 +81,12 @@ def _changing(models: Path) -> FileLock:
 
 
 def _switch(models: Path, version: str, restock: bool) -> None:
-    if restock:
-        (models / WITHHELD).unlink(missing_ok=True)
-    else:
+    if not restock:
         with suppress(BundleError):  # the live version may be leaving because it is damaged
             withhold(models, Bundle.open(find_bundle(models)))
     _write(models / LIVE, [version])
+    if restock:  # only now, or a crash could restock the version that was to leave
+        (models / WITHHELD).unlink(missing_ok=True)
 
 
 def _write(path: Path, versions: list[str]) -> None:

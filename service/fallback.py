@@ -13,11 +13,11 @@ class Popular:
         self._highest = max(catalogue.popularity.max(), 1)
 
     def best(self, eligible: Eligible, k: int) -> Ranked:
-        mask = eligible.mask()
-        if len(mask) > len(self._order):  # live additions have no sessions yet, so they come last
-            self._order = np.append(self._order, np.arange(len(self._order), len(mask)))
+        mask, order = eligible.mask(), self._order
+        if len(mask) > len(order):  # live additions have no sessions yet, so they come last
+            order = self._order = np.append(order, np.arange(len(order), len(mask)))
         for reach in (4 * k + len(eligible.barred), len(mask)):  # the head of the list is mostly enough
-            head = self._order[:reach]
+            head = order[:reach]
             rows = head[mask[head]][:k]
             if len(rows) == k:
                 break

@@ -67,9 +67,10 @@ class Retriever:
         rows = (scores > max(_kth_best_or_less(scores, k) - rough.tolerance, INELIGIBLE)).nonzero()[0]
         if bonused:
             rows = np.concatenate([bonused, rows])
-        exact = np.vecdot(self._embeddings.take(rows), query)
-        if bonused:
+            exact = np.vecdot(self._embeddings.take(rows), query)
             exact[: len(bonused)] += [bonuses[row] for row in bonused]
+        else:
+            exact = np.vecdot(self._embeddings.exported.take(rows, axis=0), query)
         ranked = _top(rows, exact, k)
         if rough.recent is None:
             return ranked

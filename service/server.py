@@ -3,6 +3,8 @@
 import ipaddress
 import multiprocessing
 import os
+import resource
+import shutil
 import signal
 import socket
 import threading
@@ -66,6 +68,9 @@ def serve(
     for folder in {models_folder(models), store_folder(models, settings.store)}:
         open_store(folder, None).read(Cursor())
     open_store(folder, settings.redis_url)
+    # The usual limit of 1,024 open files would be reached before the queue is full.
+    with suppress(ValueError):  # macOS has a lower ceiling than it states
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     if settings.workers == 1:
         config = _configure(models, settings, None)
         _open_to_callers(listener, config, announce)
@@ -85,6 +90,7 @@ def _configure(models: Path, settings: ServerSettings, meeting_place: Path | Non
         partial(_load_app, models, settings, meeting_place),
         log_config=logs.CONFIGURATION,
         factory=True,
+        loop="bipnet.service.http.accepting:Loop",
         workers=settings.workers,
         log_level="warning",
         access_log=False,
@@ -105,13 +111,14 @@ def _open_to_callers(
 
 
 def _load_app(models: Path, settings: ServerSettings, meeting_place: Path | None) -> ASGIApp:
-    if supervisor := multiprocessing.parent_process():
-        threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
+    if meeting_place and (supervisor := multiprocessing.parent_process()):
+        threading.Thread(target=_stop_after, args=[supervisor, meeting_place], daemon=True).start()
     threadpool_limits(1)  # more cores take more workers
     return App(Worker(models, settings, meeting_place))
 
 
-def _stop_after(supervisor: BaseProcess) -> None:
+def _stop_after(supervisor: BaseProcess, meeting_place: Path) -> None:
     """A worker that outlived a killed supervisor would keep the port, with nobody to stop it."""
     supervisor.join()
+    shutil.rmtree(meeting_place, ignore_errors=True)
     signal.raise_signal(signal.SIGTERM)

@@ -25,7 +25,7 @@ class ServerSettings(BaseModel):
     session_length: int = Field(200, ge=1, le=5000, description="latest events that a stored session keeps")
     session_seconds: int = Field(1800, ge=1, le=10**8, description="life of a session after its last event")
     max_sessions: int = Field(100_000, ge=1, le=10**9, description="stored sessions; past it the oldest go")
-    max_queue: int = Field(1024, ge=1, description="requests that may wait in a worker; more get a 503")
+    max_queue: int = Field(512, ge=1, description="requests that may wait in a worker; more get a 503")
     metrics: bool = Field(True, description="count for Prometheus, and answer GET /metrics")
 
     @model_validator(mode="after")

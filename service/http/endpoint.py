@@ -34,6 +34,7 @@ class JsonEndpoint:
     request: type[BaseModel] | None = None
     response: type | None = None
     is_write: bool = False  # to the catalogue
+    queue: Room | None = None  # while it is full, a body is not even read
 
     @cached_property
     def method(self) -> str:
@@ -56,6 +57,8 @@ class JsonEndpoint:
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> int:
         """Returns the status that it sent."""
+        if self.queue:
+            self.queue.require()
         arguments: list[Any] = []
         if "{id}" in self.path:
             arguments.append(self._checked_id(scope["path"]))

@@ -33,7 +33,7 @@ def recommending(worker: Worker) -> list[JsonEndpoint]:
         await asyncio.gather(*(look_up(request) for request in batch.requests if request.session_id))
         return {"results": await batcher.answer_all(batch.requests)}
 
-    return [
+    endpoints = [
         JsonEndpoint(
             "POST /recommend", "Recommend for a session", recommend, bodies, RecommendRequest, Recommendations
         ),
@@ -46,6 +46,7 @@ def recommending(worker: Worker) -> list[JsonEndpoint]:
             BatchResults,
         ),
     ]
+    return [replace(endpoint, queue=batcher.room) for endpoint in endpoints]
 
 
 def catalogue_writes(worker: Worker) -> list[JsonEndpoint]:

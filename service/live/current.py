@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from bipnet.service.recommender import ITEMS_PER_RUN, Recommender
 from bipnet.service.shelf import Event
 from bipnet.service.stores.interface import Change
 
-Embed = Callable[[Recommender, list[Event]], Floats]
+Embed = Callable[[Recommender, list[Event]], Awaitable[Floats]]
 
 
 class Current:
@@ -52,7 +51,7 @@ class Current:
     async def _lay_over(
         self, recommender: Recommender, records: dict[str, Record], embed: Embed | None = None
     ) -> None:
-        embed_items, items = partial(embed or self._cache.embeddings, recommender), list(records)
+        embed, items = embed or self._cache.look_up, list(records)
         for start in range(0, len(items), ITEMS_PER_RUN):
             if start:
                 await asyncio.sleep(0)  # many changes must not hold up the answers
@@ -60,9 +59,7 @@ class Current:
                 {item: records[item] for item in items[start : start + ITEMS_PER_RUN]}
             )
             moved = [update.event for update in updates if update.moves]
-            recommender.shelf.commit(
-                updates, await asyncio.to_thread(embed_items, moved) if moved else np.empty(0)
-            )
+            recommender.shelf.commit(updates, await embed(recommender, moved) if moved else np.empty(0))
 
     def _announce(self) -> None:
         self._metrics.model_workers.labels(self.recommender.version).set(1)

@@ -3,7 +3,9 @@
 The shelf is the copy in front: an embedding is looked up here once, when its item changes.
 """
 
-from collections.abc import Sequence
+import asyncio
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -17,21 +19,25 @@ from bipnet.service.stores.interface import Store
 
 LIFETIME_SECONDS = 24 * 3600
 MOST_FILLED = 100_000  # of the most popular items
+# It is filled a little at a time, so that answers do not feel it.
+FILL_ITEMS = 200
+FILL_PAUSE_SECONDS = 0.02
 STORED_AS = "<f4"
 
 
 class EmbeddingCache:
-    """Its calls block, and never fail for want of the store."""
+    """Calls to the store go to a thread. The encoder does not: a hand-over would cost more than its run."""
 
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
 
-    def embeddings(self, recommender: Recommender, items: list[Event]) -> Floats:
+    async def look_up(self, recommender: Recommender, items: list[Event]) -> Floats:
+        """Never fails for want of the store."""
         try:
-            found = self._store.cached(_keys(recommender, items))
+            found = await asyncio.to_thread(self._store.cached, _keys(recommender, items))
         except StoreError:
             self._metrics.store_errors.inc()
-            return self.compute(recommender, items)
+            return await self.compute(recommender, items)
         table = np.empty((len(items), recommender.bundle.embeddings.shape[1]), dtype=np.float32)
         missing = []
         for at, stored in enumerate(found):
@@ -41,31 +47,36 @@ class EmbeddingCache:
                 missing.append(at)
         self._metrics.in_store.inc(len(items) - len(missing))
         if missing:
-            table[missing] = self.compute_and_share(recommender, [items[at] for at in missing])
+            table[missing] = await self.compute_and_share(recommender, [items[at] for at in missing])
         return table
 
-    def compute(self, recommender: Recommender, items: list[Event]) -> Floats:
+    async def compute(self, recommender: Recommender, items: list[Event]) -> Floats:
         self._metrics.computed.inc(len(items))
         return recommender.encoder.items.embeddings(items)
 
-    def compute_and_share(self, recommender: Recommender, items: list[Event]) -> Floats:
-        table = self.compute(recommender, items)
+    async def compute_and_share(self, recommender: Recommender, items: list[Event]) -> Floats:
+        table = await self.compute(recommender, items)
         with suppress(StoreError):
-            self.put(recommender, items, table)
+            await self._put(recommender, items, table)
         return table
 
-    def claim_filling(self, recommender: Recommender) -> list[int]:
-        """The rows to fill the cache with; none if another process has set about it."""
-        marker = f"{recommender.version}:filled"
-        if self._store.cached([marker])[0]:
-            return []
-        self._store.cache({marker: b"1"}, LIFETIME_SECONDS)
-        rows: list[int] = np.argsort(-recommender.bundle.catalogue.popularity)[:MOST_FILLED].tolist()
-        return rows
+    async def fill(self, recommender: Recommender, still_wanted: Callable[[], bool]) -> None:
+        """With the most popular items, unless another process has set about it."""
+        marker, shelf = f"{recommender.version}:filled", recommender.shelf
+        if (await asyncio.to_thread(self._store.cached, [marker]))[0]:
+            return
+        await asyncio.to_thread(self._store.cache, {marker: b"1"}, LIFETIME_SECONDS)
+        popular = np.argsort(-recommender.bundle.catalogue.popularity)[:MOST_FILLED]
+        for rows in np.array_split(popular, math.ceil(len(popular) / FILL_ITEMS)):
+            if not still_wanted():
+                return
+            await self._put(recommender, [shelf.events[row] for row in rows], shelf.embeddings.take(rows))
+            await asyncio.sleep(FILL_PAUSE_SECONDS)
 
-    def put(self, recommender: Recommender, items: list[Event], table: Floats) -> None:
-        values = (row.tobytes() for row in table.astype(STORED_AS))
-        self._store.cache(dict(zip(_keys(recommender, items), values, strict=True)), LIFETIME_SECONDS)
+    async def _put(self, recommender: Recommender, items: list[Event], table: Floats) -> None:
+        rows = (row.tobytes() for row in table.astype(STORED_AS))
+        values = dict(zip(_keys(recommender, items), rows, strict=True))
+        await asyncio.to_thread(self._store.cache, values, LIFETIME_SECONDS)
 
 
 def _keys(recommender: Recommender, items: Sequence[Event]) -> list[str]:

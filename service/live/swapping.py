@@ -1,8 +1,10 @@
 """Follows the models folder: loads and warms a new live version beside the old one, and then switches."""
 
 import asyncio
+import ctypes
 import gc
 import logging
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +20,7 @@ from bipnet.service.metrics import Metrics
 from bipnet.service.recommender import SESSIONS_PER_RUN, Recommender
 
 WATCH_SECONDS = 0.25
+SHORT_TURN_SECONDS = 5e-5
 RETRY_SECONDS = 5  # a version that fails to load may still be on its way to this machine
 
 Opened = TypeVar("Opened")
@@ -41,10 +44,11 @@ def first_sound(models: Path, open_bundle: Callable[[Path], Opened]) -> Opened:
 
 
 def settle_memory() -> None:
-    """Frees the version that was served before, and keeps later collections from walking this one."""
-    gc.unfreeze()
+    """Keeps collections from walking the catalogue. A version has no cycles, so it is still freed."""
     gc.collect()
     gc.freeze()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep what the old version held
+        trim(0)
 
 
 class Swapper:
@@ -86,7 +90,13 @@ class Swapper:
         if folder == self._failed and time.monotonic() < self._retry_at:
             return None
         self._failed, self._retry_at = folder, time.monotonic() + RETRY_SECONDS
-        recommender = load_warm(folder)
+        # An answer gives up the interpreter's lock hundreds of times, and would wait 5 ms for it each time.
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(SHORT_TURN_SECONDS)
+        try:
+            recommender = load_warm(folder)
+        finally:
+            sys.setswitchinterval(usual)
         self._failed, self._withheld = None, withholds
         return recommender
 

@@ -7,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-
 from bipnet.bundle.errors import StoreError
 from bipnet.service.live.current import Current, rescan
 from bipnet.service.live.embedding_cache import EmbeddingCache
@@ -24,9 +22,6 @@ from bipnet.service.stores import left_behind, open_store, store_folder
 
 THREADS = 8  # one for each lane and chore, so that none waits for another
 PATIENCE_SECONDS = 3  # for the store at the start; after that, callers are told that the worker is not ready
-# The cache is filled a little at a time, so that answers do not feel it.
-FILL_ITEMS = 200
-FILL_PAUSE_SECONDS = 0.02
 
 
 class Worker:
@@ -80,15 +75,8 @@ class Worker:
         if not (self._store.shared and self.follower.ready.is_set()) or occasion == self._filled_for:
             return
         with suppress(StoreError):  # the follower reports it, and a miss fills a gap
-            rows = await asyncio.to_thread(self._cache.claim_filling, recommender)
+            await self._cache.fill(recommender, lambda: recommender is self.current.recommender)
             self._filled_for = occasion
-            for start in range(0, len(rows), FILL_ITEMS):
-                if recommender is not self.current.recommender:
-                    return
-                shelf, some = recommender.shelf, rows[start : start + FILL_ITEMS]
-                items, table = [shelf.events[row] for row in some], shelf.embeddings.take(np.array(some))
-                await asyncio.to_thread(self._cache.put, recommender, items, table)
-                await asyncio.sleep(FILL_PAUSE_SECONDS)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -10,6 +10,8 @@ from bipnet.service.live.lanes import Lane
 from bipnet.service.live.siblings import Siblings
 from bipnet.service.stores.interface import Change, Store
 
+REST_SECONDS = 0.05  # a commit costs a busy worker as much as five answers, however little it holds
+
 Fields = Mapping[str, object]
 
 
@@ -20,7 +22,7 @@ class Writer:
         self._current, self._store, self._siblings = current, store, siblings
         # The writer is the first to know of a change, so it would look in the cache in vain.
         self._embed = cache.compute_and_share if store.shared or siblings else cache.compute
-        self._lane = Lane(self._write)
+        self._lane = Lane(self._write, REST_SECONDS)
 
     async def write(self, changed: Sequence[tuple[str, Fields]], deleted: Sequence[str] = ()) -> list[str]:
         """Returns the items that it added."""

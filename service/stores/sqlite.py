@@ -18,7 +18,7 @@ CHANGES = "changes.sqlite"
 EXPIRING = "sessions.sqlite"
 
 # Without a write-ahead log, the changes can still be read on a disk that is full or read-only.
-CHANGES_PRAGMAS = "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL;"
+CHANGES_PRAGMAS = "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
 CHANGES_SCHEMA = """
     CREATE TABLE changes (position INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, value TEXT, stamp INT);
     CREATE TABLE state (epoch TEXT, clock INT);
