@@ -8,7 +8,7 @@ from bipnet import BundleError, Recommender
 def test_damage_to_any_file_is_named(spare_bundle):
     for path in list(spare_bundle.iterdir()):
         whole = path.read_bytes()
-        for damaged in (b"", whole[:-2], whole.replace(b"1", b"2", 9)):
+        for damaged in (b"", whole[:-2], whole.replace(b"1", b"2", 9).replace(b"{}", b"[]")):
             path.write_bytes(damaged)
             with pytest.raises(BundleError, match=f"{path.name}|format version"):
                 Recommender.load(spare_bundle)
