@@ -18,7 +18,7 @@ from bipnet.ingest.sessions import Sessions
 from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.tables import Database, load_table, scratch_database
 from bipnet.ingest.timeline import Timeline
-from bipnet.ingest.times import CLOCK_SECONDS, add_moments
+from bipnet.ingest.times import add_moments, clock_seconds
 
 # What trackers write for a visitor without a session. Taken as an ID, it would join strangers.
 NO_SESSION = ["none", "undefined", "unknown", "-"]
@@ -53,10 +53,10 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
         require_named_columns(settings, [report.columns for report in reports])
         add_moments(database, reports[0], settings)
 
-        logged_at = _written(events, settings)
+        logged_at, clock = _written(events, settings), clock_seconds(database)
         # `least` passes over a null, so a log without clock times counts as of its file's time.
         dated = (
-            f"max(least({CLOCK_SECONDS}, {logged_at})) FILTER ({column} IS NOT NULL) AS {field}_time"
+            f"max(least({clock}, {logged_at})) FILTER ({column} IS NOT NULL) AS {field}_time"
             for field, column in COLUMN_OF.items()
         )
         database.run(
@@ -69,8 +69,8 @@ def read_log(events: Path, items: Path | None = None, settings: InputSettings | 
             list_items(database, reports[1])
         else:
             database.run("CREATE TABLE listed AS SELECT *, true AS available FROM logged")
-        catalogue, (sessions, starts) = _catalogue(database), _sessions(database)
-        (latest,) = database.row(f"SELECT max({CLOCK_SECONDS}) FROM events")
+        catalogue, (sessions, starts) = _catalogue(database), _sessions(database, clock)
+        (latest,) = database.row(f"SELECT max({clock}) FROM events")
         timeline = Timeline.of(sessions, catalogue.ids, starts, min(latest, logged_at) if latest else np.nan)
         freshness = _freshness(database, _written(items, settings) if items else None)
         return Log(sessions, catalogue, reports, freshness, timeline)
@@ -134,12 +134,12 @@ def _freshness(database: Database, listed_at: float | None) -> Freshness:
     return Freshness(np.stack([columns[field] for field in FIELDS], axis=1, dtype=np.float64))
 
 
-def _sessions(database: Database) -> tuple[Sessions, Floats]:
+def _sessions(database: Database, clock: str) -> tuple[Sessions, Floats]:
     """Sessions in the order of their first events, and those events' times. File order breaks ties."""
     database.run(
         f"""CREATE TABLE starts AS
             SELECT session, row_number() OVER (ORDER BY min((moment, rowid))) - 1 AS place,
-                   coalesce(min({CLOCK_SECONDS}), 'NaN') AS start
+                   coalesce(min({clock}), 'NaN') AS start
             FROM events GROUP BY session"""
     )
     events = database.run(

@@ -49,9 +49,21 @@ MACROS = rf"""
 WRITTEN = r"""CASE WHEN regexp_matches("time", '^\d{1,2}:') THEN coalesce("date" || ' ' || "time", "time")
     ELSE {} END"""
 # A moment as seconds since 1970, if it looks like a time from 1998 on, in seconds or in a thousandth part.
-CLOCK_SECONDS = "CASE {} END".format(
+UNIX_SECONDS = "CASE {} END".format(
     " ".join(f"WHEN moment BETWEEN 9e{8 + n} AND 9e{9 + n} THEN moment / 1e{n}" for n in (0, 3, 6, 9))
 )
+
+
+def clock_seconds(database: Database) -> str:
+    """SQL for an event's seconds since 1970. It is null where the moment only gives an order."""
+    first, last, fractional = database.row(
+        "SELECT min(moment), max(moment), bool_or(moment % 1 > 0) FROM events"
+    )
+    if fractional and first >= 36_526 and last <= 73_050:  # a spreadsheet's days, from 2000 to 2099
+        return "round((moment - 25569) * 86400)"
+    if first >= 20_000_101 and last <= 20_991_231:
+        return "epoch(try_strptime(moment::BIGINT::TEXT, '%Y%m%d'))"
+    return UNIX_SECONDS
 
 
 def add_moments(database: Database, report: FileReport, settings: InputSettings) -> None:

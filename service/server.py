@@ -23,6 +23,7 @@ from uvicorn.supervisors import Multiprocess
 from bipnet.bundle.contents import BundleManifest
 from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.versions import models_folder
+from bipnet.bundle.withheld import Withheld
 from bipnet.service import logs
 from bipnet.service.http.app import App
 from bipnet.service.live.swapping import first_sound
@@ -65,6 +66,7 @@ def serve(
     """Serves until stopped. `announce` gets the URL, from which point on connections are answered."""
     # Checked here, where a fault is one line and not a traceback in each worker.
     first_sound(models, BundleManifest.verify)
+    Withheld.load(models_folder(models))
     for folder in {models_folder(models), store_folder(models, settings.store)}:
         open_store(folder, None).read(Cursor())
     open_store(folder, settings.redis_url)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bipnet.bundle.arrays import Floats
 from bipnet.service.ledger import Ledger, Record
-from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.live.embedding_cache import Embedder
 from bipnet.service.logs import report
 from bipnet.service.metrics import Metrics
 from bipnet.service.recommender import ITEMS_PER_RUN, Recommender
@@ -21,9 +21,9 @@ Embed = Callable[[Recommender, list[Event]], Awaitable[Floats]]
 class Current:
     """Only the event loop changes the recommender, and so never in the middle of an answer."""
 
-    def __init__(self, recommender: Recommender, cache: EmbeddingCache, metrics: Metrics) -> None:
+    def __init__(self, recommender: Recommender, embedder: Embedder, metrics: Metrics) -> None:
         self.recommender, self.ledger = recommender, Ledger()
-        self._cache, self._metrics = cache, metrics
+        self._embedder, self._metrics = embedder, metrics
         self._changing = asyncio.Lock()
         self._announce()
 
@@ -51,7 +51,7 @@ class Current:
     async def _lay_over(
         self, recommender: Recommender, records: dict[str, Record], embed: Embed | None = None
     ) -> None:
-        embed, items = embed or self._cache.look_up, list(records)
+        embed, items = embed or self._embedder.look_up, list(records)
         for start in range(0, len(items), ITEMS_PER_RUN):
             if start:
                 await asyncio.sleep(0)  # many changes must not hold up the answers

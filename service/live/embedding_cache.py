@@ -1,4 +1,4 @@
-"""Item embeddings in the store, so that what one process computed the others read.
+"""Embeddings for changed items. With Redis, what one process computed the others read.
 
 The shelf is the copy in front: an embedding is looked up here once, when its item changes.
 """
@@ -15,7 +15,7 @@ from bipnet.bundle.errors import StoreError
 from bipnet.service.metrics import Metrics
 from bipnet.service.recommender import Recommender
 from bipnet.service.shelf import Event
-from bipnet.service.stores.interface import Store
+from bipnet.service.stores.interface import SharedStore
 
 LIFETIME_SECONDS = 24 * 3600
 MOST_FILLED = 100_000  # of the most popular items
@@ -25,11 +25,27 @@ FILL_PAUSE_SECONDS = 0.02
 STORED_AS = "<f4"
 
 
-class EmbeddingCache:
-    """Calls to the store go to a thread. The encoder does not: a hand-over would cost more than its run."""
+class Embedder:
+    """Computes embeddings. It runs on the event loop: handing over to a thread would cost more."""
 
-    def __init__(self, store: Store, metrics: Metrics) -> None:
-        self._store, self._metrics = store, metrics
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+
+    async def compute(self, recommender: Recommender, items: list[Event]) -> Floats:
+        self._metrics.computed.inc(len(items))
+        return recommender.encoder.items.embeddings(items)
+
+    async def for_own_change(self, recommender: Recommender, items: list[Event]) -> Floats:
+        return await self.compute(recommender, items)
+
+    async def look_up(self, recommender: Recommender, items: list[Event]) -> Floats:
+        return await self.compute(recommender, items)
+
+
+class EmbeddingCache(Embedder):
+    def __init__(self, store: SharedStore, metrics: Metrics) -> None:
+        super().__init__(metrics)
+        self._store = store
 
     async def look_up(self, recommender: Recommender, items: list[Event]) -> Floats:
         """Never fails for want of the store."""
@@ -47,14 +63,11 @@ class EmbeddingCache:
                 missing.append(at)
         self._metrics.in_store.inc(len(items) - len(missing))
         if missing:
-            table[missing] = await self.compute_and_share(recommender, [items[at] for at in missing])
+            table[missing] = await self.for_own_change(recommender, [items[at] for at in missing])
         return table
 
-    async def compute(self, recommender: Recommender, items: list[Event]) -> Floats:
-        self._metrics.computed.inc(len(items))
-        return recommender.encoder.items.embeddings(items)
-
-    async def compute_and_share(self, recommender: Recommender, items: list[Event]) -> Floats:
+    async def for_own_change(self, recommender: Recommender, items: list[Event]) -> Floats:
+        """The writer is the first to know of a change, so it would look in the cache in vain."""
         table = await self.compute(recommender, items)
         with suppress(StoreError):
             await self._put(recommender, items, table)

@@ -9,7 +9,7 @@ from bipnet.service.ledger import Record, changes_of
 from bipnet.service.live.current import Current
 from bipnet.service.logs import report
 from bipnet.service.metrics import Metrics
-from bipnet.service.stores.interface import PAGE, Change, Cursor, Store, read_all
+from bipnet.service.stores.interface import PAGE, Change, Cursor, SharedStore, Store, read_all
 
 POLL_SECONDS = 0.1
 
@@ -48,7 +48,7 @@ class Follower:
         self._cursor = page.cursor  # only now, so that a refill that fails is tried again
         if not (page.filling or self.ready.is_set()):
             self.ready.set()
-            store = "Redis" if self._store.shared else "SQLite"
+            store = "Redis" if isinstance(self._store, SharedStore) else "SQLite"
             report(logging.INFO, "ready", store=store, changed_items=len(self._current.ledger.records))
 
     def _refill(self, records: dict[str, Record], held: list[Change]) -> None:

@@ -54,7 +54,7 @@ def settle_memory() -> None:
 class Swapper:
     def __init__(self, models: Path, current: Current, metrics: Metrics) -> None:
         self._models, self._current, self._metrics = models, current, metrics
-        # Always the same thread, so that each version reuses the memory of the one before last.
+        # Always the same thread: each has a heap of its own, which would keep some of what it loaded.
         self._loader = ThreadPoolExecutor(1)
         self._withheld = self._withholds()
         self._failed: Path | None = None

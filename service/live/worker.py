@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bipnet.bundle.errors import StoreError
 from bipnet.service.live.current import Current, rescan
-from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.live.embedding_cache import Embedder, EmbeddingCache
 from bipnet.service.live.following import POLL_SECONDS, Follower
 from bipnet.service.live.sessions import StoredSessions
 from bipnet.service.live.siblings import Siblings
@@ -19,6 +19,7 @@ from bipnet.service.logs import log, report
 from bipnet.service.metrics import Metrics
 from bipnet.service.settings import ServerSettings
 from bipnet.service.stores import left_behind, open_store, store_folder
+from bipnet.service.stores.interface import SharedStore
 
 THREADS = 8  # one for each lane and chore, so that none waits for another
 PATIENCE_SECONDS = 3  # for the store at the start; after that, callers are told that the worker is not ready
@@ -29,12 +30,14 @@ class Worker:
         """`meeting_place` is the folder that the workers of a server share, if there are several."""
         self.settings, self.metrics = settings, Metrics(settings.metrics)
         self._models = models
-        store = self._store = open_store(store_folder(models, settings.store), settings.redis_url)
-        cache = self._cache = EmbeddingCache(store, self.metrics)
-        self.current = Current(first_sound(models, load_warm), cache, self.metrics)
+        store = open_store(store_folder(models, settings.store), settings.redis_url)
+        embedder = self._embedder = (
+            EmbeddingCache(store, self.metrics) if isinstance(store, SharedStore) else Embedder(self.metrics)
+        )
+        self.current = Current(first_sound(models, load_warm), embedder, self.metrics)
         self.follower = Follower(self.current, store, self.metrics)
         self._siblings = Siblings(meeting_place, self.current.take) if meeting_place else None
-        self.writer = Writer(self.current, store, cache, self._siblings)
+        self.writer = Writer(self.current, store, embedder, self._siblings)
         self.sessions = StoredSessions(store, settings)
         self._swapper = Swapper(models, self.current, self.metrics)
         self._filled_for: tuple[str, int] | None = None
@@ -65,17 +68,21 @@ class Worker:
     async def _carry_over(self) -> None:
         """The follower hands these changes on to the store."""
         if carried := left_behind(self._models, self.settings.store, self.settings.redis_url):
-            await self.current.take(carried, self._cache.compute)
+            await self.current.take(carried, self._embedder.compute)
             report(logging.INFO, "carrying changes over from changes.sqlite", changes=len(carried))
 
     async def _fill_cache(self) -> None:
         """Once for each version, and again if the store has restarted."""
-        recommender = self.current.recommender
+        cache, recommender = self._embedder, self.current.recommender
         occasion = recommender.version, self.follower.restarts
-        if not (self._store.shared and self.follower.ready.is_set()) or occasion == self._filled_for:
+        if (
+            not isinstance(cache, EmbeddingCache)
+            or not self.follower.ready.is_set()
+            or occasion == self._filled_for
+        ):
             return
         with suppress(StoreError):  # the follower reports it, and a miss fills a gap
-            await self._cache.fill(recommender, lambda: recommender is self.current.recommender)
+            await cache.fill(recommender, lambda: recommender is self.current.recommender)
             self._filled_for = occasion
 
 

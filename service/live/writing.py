@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from bipnet.service.ledger import ADDED, DELETED, encode
 from bipnet.service.live.current import Current
-from bipnet.service.live.embedding_cache import EmbeddingCache
+from bipnet.service.live.embedding_cache import Embedder
 from bipnet.service.live.lanes import Lane
 from bipnet.service.live.siblings import Siblings
 from bipnet.service.stores.interface import Change, Store
@@ -16,12 +16,9 @@ Fields = Mapping[str, object]
 
 
 class Writer:
-    def __init__(
-        self, current: Current, store: Store, cache: EmbeddingCache, siblings: Siblings | None
-    ) -> None:
+    def __init__(self, current: Current, store: Store, embedder: Embedder, siblings: Siblings | None) -> None:
         self._current, self._store, self._siblings = current, store, siblings
-        # The writer is the first to know of a change, so it would look in the cache in vain.
-        self._embed = cache.compute_and_share if store.shared or siblings else cache.compute
+        self._embed = embedder.for_own_change
         self._lane = Lane(self._write, REST_SECONDS)
 
     async def write(self, changed: Sequence[tuple[str, Fields]], deleted: Sequence[str] = ()) -> list[str]:

@@ -1,7 +1,7 @@
 """What a store must offer. tests/service/test_stores.py holds both stores to it."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from bipnet.bundle.errors import StoreError
 
@@ -38,8 +38,6 @@ class SessionLimits(NamedTuple):
 class Store(Protocol):
     """Threads may share one. A call that fails or takes too long raises StoreError, and is not retried."""
 
-    shared: bool  # among machines
-
     def write(self, values: Mapping[str, str], after: int) -> int:
         """Stores all or none, durably. Returns their stamp, which is above `after` and all in the store."""
 
@@ -59,6 +57,11 @@ class Store(Protocol):
         """An unknown or expired session is empty."""
 
     def forget(self, ids: Sequence[str]) -> None: ...
+
+
+@runtime_checkable
+class SharedStore(Store, Protocol):
+    """One that several machines use. It also caches what they would each compute."""
 
     def cache(self, values: Mapping[str, bytes], seconds: float) -> None: ...
 

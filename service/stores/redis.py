@@ -30,8 +30,6 @@ EMBEDDING = "bipnet:embedding:"
 
 
 class RedisStore:
-    shared = True
-
     def __init__(self, url: str) -> None:
         try:
             if not url.startswith("unix:"):

@@ -15,7 +15,7 @@ from bipnet.service.stores.sqlite_file import SqliteFile
 
 CHANGES = "changes.sqlite"
 # Sessions have a file of their own, so that they take neither the lock nor the room of catalogue writes.
-EXPIRING = "sessions.sqlite"
+SESSIONS = "sessions.sqlite"
 
 # Without a write-ahead log, the changes can still be read on a disk that is full or read-only.
 CHANGES_PRAGMAS = "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
@@ -24,15 +24,13 @@ CHANGES_SCHEMA = """
     CREATE TABLE state (epoch TEXT, clock INT);
     INSERT INTO state VALUES (hex(randomblob(8)), 0);
 """
-EXPIRING_PRAGMAS = """
+SESSIONS_PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
     PRAGMA max_page_count = 262144; -- 1 GiB
 """
-EXPIRING_SCHEMA = """
-    CREATE TABLE sessions (id BLOB PRIMARY KEY, events BLOB, expires REAL);
+SESSIONS_SCHEMA = """
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, events TEXT, expires REAL);
     CREATE INDEX sessions_by_expiry ON sessions (expires);
-    CREATE TABLE embeddings (key BLOB PRIMARY KEY, value BLOB, expires REAL);
-    CREATE INDEX embeddings_by_expiry ON embeddings (expires);
 """
 MERGE = """
     INSERT OR REPLACE INTO changes (key, value, stamp)
@@ -43,11 +41,9 @@ MERGE = """
 
 
 class SqliteStore:
-    shared = False
-
     def __init__(self, folder: Path) -> None:
         self._changes = SqliteFile(folder / CHANGES, CHANGES_PRAGMAS, CHANGES_SCHEMA)
-        self._expiring = SqliteFile(folder / EXPIRING, EXPIRING_PRAGMAS, EXPIRING_SCHEMA)
+        self._sessions = SqliteFile(folder / SESSIONS, SESSIONS_PRAGMAS, SESSIONS_SCHEMA)
 
     def write(self, values: Mapping[str, str], after: int) -> int:
         with self._changes.transaction(writes=True) as database:
@@ -81,14 +77,21 @@ class SqliteStore:
         return []
 
     def append(self, events: Sequence[tuple[str, list[str]]], limits: SessionLimits) -> list[int]:
-        lengths = []
-        with self._expiring.transaction(writes=True) as database:
+        ids, lengths = list(dict.fromkeys(session for session, _ in events)), []
+        with self._sessions.transaction(writes=True) as database:
             database.execute("DELETE FROM sessions WHERE expires <= ?", [time.time()])
+            held = dict(zip(ids, _events(database, ids), strict=True))
             for session, added in events:
-                kept = (_session(database, session) + added)[-limits.length :]
-                row = session.encode(), orjson.dumps(kept), time.time() + limits.seconds
-                database.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", row)
-                lengths.append(len(kept))
+                held[session] = (held[session] + added)[-limits.length :]
+                lengths.append(len(held[session]))
+            database.execute(
+                """INSERT OR REPLACE INTO sessions
+                   SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), ? FROM json_each(?)""",
+                [
+                    time.time() + limits.seconds,
+                    _json([(_json(session), kept) for session, kept in held.items()]),
+                ],
+            )
             database.execute(
                 """DELETE FROM sessions WHERE rowid IN (SELECT rowid FROM sessions ORDER BY expires
                    LIMIT max((SELECT count(*) FROM sessions) - ?, 0))""",
@@ -97,38 +100,39 @@ class SqliteStore:
         return lengths
 
     def sessions(self, ids: Sequence[str]) -> list[list[str]]:
-        if not self._expiring.path.exists():
+        if not self._sessions.path.exists():
             return [[] for _ in ids]
-        with self._expiring.transaction(writes=False) as database:
-            return [_session(database, session) for session in ids]
+        with self._sessions.transaction(writes=False) as database:
+            return _events(database, ids)
 
     def forget(self, ids: Sequence[str]) -> None:
-        if self._expiring.path.exists():
-            with self._expiring.transaction(writes=True) as database:
-                database.executemany("DELETE FROM sessions WHERE id = ?", [[each.encode()] for each in ids])
-
-    def cache(self, values: Mapping[str, bytes], seconds: float) -> None:
-        now = time.time()
-        with self._expiring.transaction(writes=True) as database:
-            database.execute("DELETE FROM embeddings WHERE expires <= ?", [now])
-            rows = [(key.encode(), value, now + seconds) for key, value in values.items()]
-            database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
-
-    def cached(self, keys: Sequence[str]) -> list[bytes | None]:
-        if not self._expiring.path.exists():
-            return [None] * len(keys)
-        query = "SELECT max(value) FROM embeddings WHERE key = ? AND expires > ?"
-        with self._expiring.transaction(writes=False) as database:
-            return [database.execute(query, (key.encode(), time.time())).fetchone()[0] for key in keys]
+        if self._sessions.path.exists():
+            with self._sessions.transaction(writes=True) as database:
+                database.execute(
+                    "DELETE FROM sessions WHERE id IN (SELECT value FROM json_each(?))", [_keys(ids)]
+                )
 
 
 def _merge(database: sqlite3.Connection, changes: list[tuple[str, str, int]]) -> None:
-    database.execute(MERGE, [orjson.dumps(changes).decode()])
+    database.execute(MERGE, [_json(changes)])
     database.execute("UPDATE state SET clock = max(clock, ?)", [max(stamp for _, _, stamp in changes)])
 
 
-def _session(database: sqlite3.Connection, session: str) -> list[str]:
-    query = "SELECT events FROM sessions WHERE id = ? AND expires > ?"
-    row = database.execute(query, (session.encode(), time.time())).fetchone()
-    events: list[str] = orjson.loads(row[0]) if row else []
-    return events
+def _events(database: sqlite3.Connection, ids: Sequence[str]) -> list[list[str]]:
+    # `+` keeps the planner off the index of expiries, which would read every session.
+    (found,) = database.execute(
+        """SELECT json_group_array(json_array(sessions.id, json(events))) FROM sessions
+           WHERE sessions.id IN (SELECT value FROM json_each(?)) AND +expires > ?""",
+        [_keys(ids), time.time()],
+    ).fetchone()
+    events = dict(orjson.loads(found))
+    return [events.get(_json(session), []) for session in ids]
+
+
+def _keys(ids: Sequence[str]) -> str:
+    """An ID is kept as its JSON, since SQLite's own JSON functions end a text at a NUL."""
+    return _json(list(map(_json, ids)))
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()

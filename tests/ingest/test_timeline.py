@@ -41,3 +41,19 @@ def test_a_log_that_was_filtered_since_passes_no_seen_session_as_new(tmp_path, t
     earlier = timeline(tmp_path / "a.csv", range(200), timed)
     filtered = [number for number in range(260) if number not in {190, 197}]
     assert 58 <= timeline(tmp_path / "b.csv", filtered, timed).newer_than(earlier.seen) <= 60
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [
+        ("2024-03-14 06:00", 1_710_396_000),
+        ("1710396000000", 1_710_396_000),
+        ("45365.25", 1_710_396_000),
+        ("20240314", 1_710_374_400),
+        ("45365", np.nan),
+        ("17", np.nan),
+    ],
+)
+def test_a_clock_time_is_told_from_a_mere_order(tmp_path, written, seconds):
+    log = read_log(write_csv(tmp_path / "events.csv", [("session", "item", "time"), (1, "a", written)]))
+    np.testing.assert_equal([*log.timeline.starts, log.timeline.until], [seconds, seconds])

@@ -172,26 +172,23 @@ def test_sessions_keep_their_latest_events_until_forgotten(store):
 def test_the_oldest_sessions_make_way_and_any_text_is_an_id(store):
     for name in AWKWARD:
         store.append([(name, [name])], LIMITS)
-        assert store.sessions([name]) == [[name]]
+        assert store.sessions([name, name]) == [[name], [name]]
     assert store.sessions(AWKWARD) == [[]] * (len(AWKWARD) - 4) + [[name] for name in AWKWARD[-4:]]
 
 
-def test_sessions_and_embeddings_expire_and_changes_do_not(store):
+def test_sessions_expire_and_changes_do_not(store):
     store.write(prices(a=1), after=0)
     store.append([("kept", ["1"]), ("lapsed", ["1"])], LIMITS)
     store.append([("lapsed", ["2"])], LIMITS._replace(seconds=0.05))
-    store.cache({"kept": b"\0\xff"}, 60)
-    store.cache({"lapsed": b"1"}, 0.05)
     time.sleep(0.1)
     assert store.sessions(["kept", "lapsed"]) == [["1"], []]
-    assert store.cached(["kept", "lapsed", "never"]) == [b"\0\xff", None, None]
     assert store.append([("lapsed", ["3"])], LIMITS) == [1]
     assert held(store) == prices(a=1)
 
 
 def test_reading_sqlite_leaves_no_file(tmp_path):
     store = open_store(tmp_path, None)
-    assert (held(store), store.sessions(["a"]), store.cached(["a"])) == ({}, [[]], [None])
+    assert (held(store), store.sessions(["a"])) == ({}, [[]])
     assert not list(tmp_path.iterdir())
 
 
@@ -204,6 +201,14 @@ def test_busy_sessions_do_not_hold_up_sqlite_writes(tmp_path):
         with pytest.raises(StoreError, match="locked"):
             store.append([("a", ["2"])], LIMITS)
     assert held(store) == prices(a=1)
+
+
+def test_redis_caches_bytes_until_they_expire(redis, tmp_path):
+    store = open_store(tmp_path, redis.url)
+    store.cache({"kept": b"\0\xff"}, 60)
+    store.cache({"lapsed": b"1"}, 0.05)
+    time.sleep(0.1)
+    assert store.cached(["kept", "lapsed", "never"]) == [b"\0\xff", None, None]
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru"])

@@ -1,0 +1,68 @@
+"""The steps that several commands share, with what they print. Heavy imports wait until they are needed."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from bipnet.bundle.contents import Bundle
+from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.export.settings import JobSettings
+from bipnet.ingest.settings import InputSettings
+from bipnet.model.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from bipnet.ingest.log import Log
+    from bipnet.model.run import Run
+    from bipnet.model.warm_start import WarmStart
+
+
+def require_modules(*modules: str) -> None:
+    """Finds a missing extra before the training, not after it."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
+
+
+def require_writable(folder: Path) -> None:
+    """Fails before the long work, not after it."""
+    if folder.is_file():
+        raise SettingsError(f"{folder} is a file, where a folder is needed")
+    folder.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=folder).close()
+
+
+def read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
+    from bipnet.ingest.log import read_log
+
+    log = read_log(events, items, settings)
+    for report in log.reports:
+        print(*report.lines(), sep="\n", file=sys.stderr)
+    sessions = log.sessions
+    sizes = f"{len(sessions):,} sessions, the longest of {sessions.lengths.max():,} events"
+    print(f"{len(log.catalogue):,} items; {sizes}", file=sys.stderr)
+    return log
+
+
+def train(log: "Log", settings: TrainingSettings, start: "WarmStart | None" = None) -> "Run":
+    from bipnet.evaluation.table import format_results
+    from bipnet.model import trainer
+
+    if not log.catalogue.available.any():
+        raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
+    if start:
+        print(f"starting from the weights of {start.version}", file=sys.stderr)
+    run = trainer.train(log, settings, start)
+    metrics = run.description.metrics
+    print(f"Trained for {metrics['epochs']} epoch(s). On the newest sessions, before the fit on all data:")
+    print(format_results(metrics["validation"]))
+    print(f"The ranker is {metrics['ranker']['summary']}.", flush=True)
+    return run
+
+
+def export(run: "Run", models: Path, live: Bundle | None = None, job: JobSettings | None = None) -> Path:
+    from bipnet.export.job import export_run
+
+    print("exporting to ONNX and checking it against PyTorch", file=sys.stderr)
+    return export_run(run, models, live, job)
