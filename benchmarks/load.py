@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import httpx
 
-ROUNDS = 3
-SECONDS = 5
+# Many short rounds, since the speed of a shared machine drifts from one second to the next.
+ROUNDS = 15
+SECONDS = 1
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -72,15 +73,13 @@ def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -
     return results
 
 
-def drive(
-    url: str, bodies: Sequence[object], connections: int, key: str = "", seconds: int = SECONDS
-) -> dict[str, float]:
+def drive(url: str, bodies: Sequence[object], connections: int, key: str = "") -> dict[str, float]:
     with NamedTemporaryFile("w") as file:
         print(*map(json.dumps, bodies), sep="\n", file=file, flush=True)
         options = [
             "-t1",
             f"-c{connections}",
-            f"-d{seconds}s",
+            f"-d{SECONDS}s",
             "-s",
             str(Path(__file__).with_name("replay.lua")),
         ]

@@ -34,7 +34,6 @@ from tests.servers import RedisServer
 
 ADMIN, KEY = "admin", "reader"
 CHANGES_A_SECOND = 200
-# Many short turns, since the speed of a shared machine drifts from one second to the next.
 TURNS = 25
 STEADY_RATE = 1000
 
@@ -60,7 +59,7 @@ def server_of(shop: Shop, *flags: object, **variables: str) -> Iterator[Server]:
 
 
 def rate_of(shop: Shop, server: Server) -> float:
-    return drive(f"{server.url}/recommend", shop.bodies[:4000], 32, KEY, seconds=1)["rate"]
+    return drive(f"{server.url}/recommend", shop.bodies[:4000], 32, KEY)["rate"]
 
 
 def a_days_changes(catalogue: Catalogue, count: int, seed: int) -> list[bytes]:
