@@ -64,6 +64,13 @@ def test_an_older_bundle_takes_live_changes_and_can_be_judged_against(run, name)
     assert "it beats popularity" in judge(run, recommender.bundle)
 
 
+def test_a_stored_list_of_withheld_items_is_obeyed(tmp_path):
+    models = shutil.copytree(STORED / "models-3", tmp_path / "models")
+    assert Recommender.load(models).item("1004")["available"]
+    shutil.copy(STORED / "withheld-1.json", models / "withheld.json")
+    assert not Recommender.load(models).item("1004")["available"]
+
+
 def test_a_bundle_of_format_1_is_evaluated_beside_the_baselines_that_need_no_history(tmp_path):
     first, second = Bundle.open(find_bundle(STORED / "models-1")).catalogue.ids[:2]
     log = write_csv(tmp_path / "test.csv", [("session", "item"), (1, first), (1, second)])
