@@ -1,7 +1,7 @@
 """Array types, and arrays read from a file."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,6 @@ class Rows(Protocol):
     def take(self, rows: Ints, /, axis: int) -> Floats: ...
 
 
-def mapped(path: Path) -> NDArray[Any]:
+def mapped(path: Path, mode: Literal["r", "c"] = "r") -> NDArray[Any]:
     """Mapped, so that workers share it; as a plain array, which indexes faster than np.memmap."""
-    return np.asarray(np.load(path, mmap_mode="r"))
+    return np.asarray(np.load(path, mmap_mode=mode))

@@ -42,7 +42,8 @@ def earlier_versions(models: Path) -> list[str]:
 
 
 def refused_versions(models: Path) -> list[str]:
-    return [name for name in _names_in(models / REFUSED) if name in all_versions(models)]
+    versions = all_versions(models)
+    return [name for name in _names_in(models / REFUSED) if name in versions]
 
 
 def models_folder(path: Path) -> Path:

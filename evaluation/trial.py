@@ -44,9 +44,9 @@ class Trial:
         return TOP + min(int(self.sessions.earlier[cases].max()), MOST_SEEN)
 
     def ranks(self, lists: Ints) -> Floats:
-        """`lists` [case, place] are those of one mode."""
+        """`lists` are [case, place] for one mode, or [mode, case, place]."""
         found = lists == self.targets[:, None]
-        return np.where(found.any(axis=1), found.argmax(axis=1) + 1, MISS)
+        return np.where(found.any(axis=-1), found.argmax(axis=-1) + 1, MISS)
 
     def answers(self, cases: Ints, scored: Scored) -> Ints:
         """The best allowed items of some cases, in both modes."""

@@ -15,9 +15,9 @@ from bipnet.evaluation.trial import SEEN_ALLOWED, SEEN_EXCLUDED, Trial
 from bipnet.ingest.timeline import Seen
 from bipnet.model.exam import Exam
 from bipnet.model.run import Run
+from bipnet.model.second_stage import JUDGED_BY
 from bipnet.service.recommender import Recommender
 
-JUDGED_BY = "ndcg_at_20"
 MIN_CASES = 200
 MOST_CASES = 5000
 MARGIN = 0.05
@@ -70,8 +70,7 @@ def _compare(run: Run, exam: Exam, live: Bundle) -> str | None:
     answers = replay(Recommender(stocked).recommend_batch, ids, trial)
     counted = np.array([trial.counted(mode) for mode in (SEEN_ALLOWED, SEEN_EXCLUDED)])
     ours, theirs = (
-        gains(ranks[counted])[JUDGED_BY]
-        for ranks in (exam.ranks[:, places], np.array([trial.ranks(lists) for lists in answers]))
+        gains(ranks[counted])[JUDGED_BY] for ranks in (exam.ranks[:, places], trial.ranks(answers))
     )
     margin = MARGIN if newer >= len(exam.sessions) else MARGIN_IF_AHEAD
     interval = Bootstrap(np.tile(owners, (2, 1))[counted]).interval(ours - (1 - margin) * theirs)

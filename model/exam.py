@@ -24,7 +24,7 @@ class Exam:
 
     @classmethod
     def of(cls, timeline: Timeline, trial: Trial, answers: Ints) -> Self:
-        ranks = np.array([trial.ranks(lists) for lists in answers])
+        ranks = trial.ranks(answers)
         return cls(timeline, trial.sessions, trial.cases, ranks, trial.popularity[trial.targets] > 0)
 
     def save(self, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.arrays import Floats, Ints, mapped
 from bipnet.bundle.contents import ITEM_EMBEDDINGS, Bundle
 
 NO_SLOT = -1
@@ -11,7 +11,7 @@ NO_SLOT = -1
 class Embeddings:
     def __init__(self, bundle: Bundle) -> None:
         # Copy on write: workers share every page that no change has touched, and the file stays as it is.
-        self.exported: Floats = np.asarray(np.load(bundle.folder / ITEM_EMBEDDINGS, mmap_mode="c"))
+        self.exported: Floats = mapped(bundle.folder / ITEM_EMBEDDINGS, "c")
         # The rough scorer does not know these rows as they are now, so they are scored exactly.
         self.recent_rows: Ints = np.arange(0)
         self._recent = self.exported[:0].copy()  # has room to grow

@@ -1,6 +1,7 @@
 """Runs the bundle's item encoder, for items that are new or have other features than at the export."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,6 @@ class ItemEncoder:
         self._graph, self._bundle = Graph(bundle.folder / ITEM_ENCODER), bundle
         catalogue = bundle.catalogue
         self._biases = bundle.embeddings[:, bundle.manifest.dimension]
-        self._usual_bias = self._biases[catalogue.popularity > 0].mean()
         self._sizes = np.array(
             [
                 len(catalogue),
@@ -40,8 +40,8 @@ class ItemEncoder:
         biases = self._biases[edges[:, 0]]
         if learned:
             biases = np.where(terms.any(axis=(1, 2)), biases, learned[0][:, 0])
-        else:  # the encoders of formats 1 and 2 give no bias
-            biases[edges[:, 0] == NEW_ITEM] = self._usual_bias
+        elif (new := edges[:, 0] == NEW_ITEM).any():  # the encoders of formats 1 and 2 give no bias
+            biases[new] = self._usual_bias
         levels = np.eye(self._bundle.price_levels.count, dtype=np.float32)[edges[:, 1]]
         return np.concatenate([vectors, biases[:, None], levels], axis=1)
 
@@ -49,6 +49,11 @@ class ItemEncoder:
         """[item, (row, level, category, brand)] as the network reads them: what it has not met is none."""
         edges = np.array([item.hyperedge for item in items])
         return np.where(edges < self._sizes, edges, NONE)
+
+    @cached_property
+    def _usual_bias(self) -> float:
+        """Only when it is needed, since it reads every page of the table."""
+        return float(self._biases[self._bundle.catalogue.popularity > 0].mean())
 
     def _run(self, edges: Ints) -> tuple[Floats, list[Floats]]:
         terms = self._bundle.terms.take(edges[:, 0], axis=0)

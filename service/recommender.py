@@ -29,7 +29,6 @@ from bipnet.service.stores.interface import Cursor, read_all
 
 # Sessions that share one run of the network. More would push their scores out of the CPU's cache.
 SESSIONS_PER_RUN = 32
-ITEMS_PER_RUN = 500
 
 Ids = Sequence[str | int]
 
@@ -75,10 +74,8 @@ class Recommender:
 
     def take_changes(self, records: Mapping[str, Record]) -> None:
         """All in one go, for a recommender that is not yet in use."""
-        updates, embed = self.shelf.plan(records), self.encoder.items.embeddings
-        moved = [update.event for update in updates if update.moves]
-        parts = [embed(moved[at : at + ITEMS_PER_RUN]) for at in range(0, len(moved), ITEMS_PER_RUN)]
-        self.shelf.commit(updates, np.concatenate(parts) if parts else np.empty(0))
+        for updates, moved in self.shelf.steps(records):
+            self.shelf.commit(updates, self.encoder.items.embeddings(moved) if moved else np.empty(0))
         if self.retriever.needs_rescan:
             self.retriever.begin_rescan()
             self.retriever.end_rescan(self.retriever.new_scorer())

@@ -1,7 +1,7 @@
 """The catalogue as it stands now: the bundle's, with the live changes laid over it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from bipnet.service.ledger import ADDED, DELETED, Record
 from bipnet.service.precedence import prevailing
 
 NEW_ITEM = -1
+ITEMS_PER_STEP = 500
 
 
 class Event(NamedTuple):
@@ -75,8 +76,14 @@ class Shelf:
             "price_level": event.level or None,
         }
 
-    def plan(self, records: Mapping[str, Record]) -> list[Update]:
-        """What the records change. No answer shows it until `commit`."""
+    def steps(self, records: Mapping[str, Record]) -> Iterator[tuple[list[Update], list[Event]]]:
+        """Updates, some at a time, with the items to embed. No answer shows one until `commit`."""
+        items = list(records)
+        for start in range(0, len(items), ITEMS_PER_STEP):
+            updates = self._plan({item: records[item] for item in items[start : start + ITEMS_PER_STEP]})
+            yield updates, [update.event for update in updates if update.moves]
+
+    def _plan(self, records: Mapping[str, Record]) -> list[Update]:
         freshness, updates = self._bundle.freshness, []
         for item, record in records.items():
             row = self.catalogue.row_of[item] if self.is_exported(item) else None

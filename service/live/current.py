@@ -11,7 +11,7 @@ from bipnet.service.ledger import Ledger, Record
 from bipnet.service.live.embedding_cache import Embedder
 from bipnet.service.logs import report
 from bipnet.service.metrics import Metrics
-from bipnet.service.recommender import ITEMS_PER_RUN, Recommender
+from bipnet.service.recommender import Recommender
 from bipnet.service.shelf import Event
 from bipnet.service.stores.interface import Change
 
@@ -51,14 +51,10 @@ class Current:
     async def _lay_over(
         self, recommender: Recommender, records: dict[str, Record], embed: Embed | None = None
     ) -> None:
-        embed, items = embed or self._embedder.look_up, list(records)
-        for start in range(0, len(items), ITEMS_PER_RUN):
-            if start:
+        embed = embed or self._embedder.look_up
+        for step, (updates, moved) in enumerate(recommender.shelf.steps(records)):
+            if step:
                 await asyncio.sleep(0)  # many changes must not hold up the answers
-            updates = recommender.shelf.plan(
-                {item: records[item] for item in items[start : start + ITEMS_PER_RUN]}
-            )
-            moved = [update.event for update in updates if update.moves]
             recommender.shelf.commit(updates, await embed(recommender, moved) if moved else np.empty(0))
 
     def _announce(self) -> None:
