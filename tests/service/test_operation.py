@@ -143,6 +143,7 @@ def test_metrics_add_up_over_workers_and_outlive_one(models, tmp_path):
             idle.suspend()
             for items in (["1100", "ghost"], ["1100"], []):
                 server.recommend(items=items)
+            server.get("/health/live")  # a request is counted just after its answer has gone
             idle.resume()
         workers[0].kill()
         server.change("1104", available=False)
