@@ -34,6 +34,26 @@ def train(arguments: Namespace, configuration: Configuration) -> None:
     print(f"Saved {out}. Make it live with: bipnet export {shlex.quote(str(out))}")
 
 
+def inspect(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet.ingest import shape
+    from bipnet.ingest.log import read_log
+
+    log = read_log(arguments.events, arguments.items, configuration.get(InputSettings))
+    measured, shortfall = shape.measure(log), shape.shortfall(log)
+    if arguments.json:
+        reports = dict(zip(("events", "items"), (each.as_json() for each in log.reports), strict=False))
+        print(json.dumps({"items": None} | reports | {"shape": measured, "shortfall": shortfall}))
+        return
+    lines = [line for report in log.reports for line in report.lines()]
+    print(*lines, "", *shape.describe(measured), "", shortfall or "This is enough to train on.", sep="\n")
+
+
+def recommend(arguments: Namespace, configuration: Configuration) -> None:
+    from bipnet import batch_command
+
+    batch_command.run(arguments, configuration)
+
+
 def export(arguments: Namespace, configuration: Configuration) -> None:
     from bipnet import export_command
 
@@ -66,7 +86,7 @@ def evaluate(arguments: Namespace, configuration: Configuration) -> None:
     print(json.dumps(results) if arguments.json else format_results(results), flush=True)
 
     page = reports.reports / f"{new_name()}.html"
-    subject = f"Scores of {recommender.version} on {arguments.events.name}"
+    subject = f"Scores of {recommender.version} on {Path(log.reports[0].file).name}"
     try:
         reports.reports.mkdir(parents=True, exist_ok=True)
         write_report(page, subject, results, bundle.manifest, bundle.catalogue, bundle.price_levels)
@@ -117,10 +137,11 @@ def demo(arguments: Namespace, configuration: Configuration) -> None:
             print(
                 f"curl -s {url}/recommend -H 'Content-Type: application/json'{key} -d {shlex.quote(body)}\n"
             )
+            print(f"Or try it in a browser: {url}/\n")
             _announce(url)
 
         server.serve(models, listener, settings, announce)
 
 
 def _announce(url: str) -> None:
-    print(f"Serving on {url} (API docs at {url}/docs). Press Ctrl+C to stop.", flush=True)
+    print(f"Serving on {url} (a page to try it; API docs at {url}/docs). Press Ctrl+C to stop.", flush=True)

@@ -12,11 +12,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.folders import Folder
+from bipnet.bundle.names import Joined
 from bipnet.bundle.problems import describe_problems
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.settings import InputSettings
 from bipnet.model.settings import TrainingSettings
-from bipnet.service.settings import ServerSettings
+from bipnet.service.settings import BatchSettings, ServerSettings
 
 PREFIX = "BIPNET_"
 
@@ -36,6 +37,7 @@ GROUPS: dict[str, type[BaseModel]] = {
     "input": InputSettings,
     "training": TrainingSettings,
     "server": ServerSettings,
+    "batch": BatchSettings,
 }
 KNOWN = {name for group in GROUPS.values() for name in group.model_fields}
 Group = TypeVar("Group", bound=BaseModel)
@@ -53,11 +55,17 @@ def add_flags(parser: ArgumentParser, titles: tuple[str, ...]) -> None:
                 options = {"action": BooleanOptionalAction}
             elif choices := _choices(field.annotation):
                 options["metavar"] = "|".join(choices)
-            if get_origin(field.annotation) is tuple:
+            if get_origin(field.annotation) is tuple or Joined in get_args(field.annotation):
                 options["action"] = "append"
             default = f" (default: {field.default})" if field.default not in (None, ()) else ""
             flag = f"--{name.replace('_', '-')}"
-            section.add_argument(flag, default=SUPPRESS, help=field.description + default, **options)
+            section.add_argument(
+                *(["-k"] if name == "k" else []),
+                flag,
+                default=SUPPRESS,
+                help=field.description + default,
+                **options,
+            )
 
 
 def _choices(annotation: object) -> tuple[str, ...]:

@@ -37,10 +37,11 @@ def run(arguments: Namespace, configuration: Configuration) -> None:
 
 def _run_to_export(arguments: Namespace, configuration: Configuration, models: Path) -> "Run":
     from bipnet.export.shrinkage import refuse_shrunken
-    from bipnet.ingest.tables import PARQUET
+    from bipnet.ingest.files import PARQUET
 
     job, live = configuration.get(JobSettings), _live(models)
-    if arguments.events.is_dir() and arguments.events.suffix.lower() not in PARQUET:
+    first, *others = arguments.events
+    if not others and first.is_dir() and first.suffix.lower() not in PARQUET:
         usable = {"models", "force", "keep_versions"}
         if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - usable):
             raise SettingsError(
@@ -48,7 +49,7 @@ def _run_to_export(arguments: Namespace, configuration: Configuration, models: P
             )
         from bipnet.model.run import Run
 
-        loaded = Run.load(arguments.events)
+        loaded = Run.load(first)
         if live and not job.force:
             refuse_shrunken(loaded.description.data, loaded.freshness, live)
         return loaded

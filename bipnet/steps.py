@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from bipnet.bundle.contents import Bundle
-from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.bundle.errors import SettingsError
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.settings import InputSettings
 from bipnet.model.settings import TrainingSettings
@@ -33,7 +33,7 @@ def require_writable(folder: Path) -> None:
     TemporaryFile(dir=folder).close()
 
 
-def read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
+def read(events: Path | list[Path], items: Path | None, settings: InputSettings) -> "Log":
     from bipnet.ingest.log import read_log
 
     log = read_log(events, items, settings)
@@ -46,11 +46,12 @@ def read(events: Path, items: Path | None, settings: InputSettings) -> "Log":
 
 
 def train(log: "Log", settings: TrainingSettings, start: "WarmStart | None" = None) -> "Run":
+    from bipnet.ingest.shape import require_enough
+
+    require_enough(log)  # before PyTorch loads
     from bipnet.evaluation.table import format_results
     from bipnet.model import trainer
 
-    if not log.catalogue.available.any():
-        raise DataError(f"{log.reports[-1].file}: no item is available, so nothing could be recommended")
     if start:
         print(f"starting from the weights of {start.version}", file=sys.stderr)
     run = trainer.train(log, settings, start)

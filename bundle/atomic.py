@@ -25,15 +25,22 @@ def staged_folder(destination: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def replace_text(path: Path, text: str) -> None:
-    staging = hidden_beside(path)
+@contextmanager
+def staged_file(destination: Path) -> Iterator[Path]:
+    """A hidden file to write. If all goes well it takes the destination's place."""
+    staging = hidden_beside(destination)
     try:
-        staging.write_text(text, encoding="utf-8")
+        yield staging
         _sync(staging)
-        staging.replace(path)
-        _sync(path.parent)
+        staging.replace(destination)
+        _sync(destination.parent)
     finally:
         staging.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    with staged_file(path) as staging:
+        staging.write_text(text, encoding="utf-8")
 
 
 def hidden_beside(path: Path) -> Path:

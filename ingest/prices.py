@@ -4,13 +4,9 @@ import math
 import re
 import unicodedata
 
-import orjson
-
 from bipnet.bundle.catalogue import MAX_PRICE
 from bipnet.bundle.errors import DataError
-from bipnet.ingest.report import FileReport
-from bipnet.ingest.settings import InputSettings
-from bipnet.ingest.tables import Database
+from bipnet.ingest.table import Table
 
 # A number, with a currency's sign or code on either side. The k of 1.2k is neither.
 _CURRENCY = r"(?![kKmM]$)(?:[^\W\d]{1,3}\.?)?[^\w\s.,()+\u2212-]?"
@@ -24,11 +20,11 @@ _NOTATIONS = {
 }
 
 
-def add_amounts(database: Database, table: str, report: FileReport, settings: InputSettings) -> None:
-    """Gives the table a column `amount`: its price as a positive number, or NULL."""
-    counts = dict(
-        database.run(f"SELECT price, count(*) FROM {table} WHERE price NOT NULL GROUP BY 1").fetchall()
-    )
+def map_prices(table: Table, counted: str, name: str) -> None:
+    """Makes a map from a price's text to a positive number. `counted` has `price` and `rows`."""
+    report, settings = table.report, table.settings
+    query = f"SELECT price, sum(rows) FROM {counted} WHERE price NOT NULL GROUP BY 1"
+    counts = dict(table.database.run(query).fetchall())
     readings = {text: _readings(text) for text in sorted(counts)}
     # Values that can be read only one way settle the others.
     marks = (
@@ -37,7 +33,8 @@ def add_amounts(database: Database, table: str, report: FileReport, settings: In
         else {min(ways) for ways in readings.values() if len(ways) == 1}
     )
 
-    amounts, unreadable, not_positive = {}, [], []
+    amounts: dict[str, float] = {}
+    unreadable, not_positive = [], []
     for text, ways in readings.items():
         values = set(ways.values())
         if len(values) > 1 and len(marks) != 1:
@@ -54,17 +51,11 @@ def add_amounts(database: Database, table: str, report: FileReport, settings: In
             unreadable.append(text)
     left = "the price counts as missing"
     count, example = sum(map(counts.__getitem__, unreadable)), min(unreadable, default=None)
-    report.unreadable(count, "an unreadable price", example, left, "leave such prices empty")
-    report.note(sum(map(counts.__getitem__, not_positive)), f"with a price of zero or less: {left}")
-
-    database.run(f"ALTER TABLE {table} ADD COLUMN amount DOUBLE")
-    database.run(
-        f"""UPDATE {table} SET amount = known.value
-            FROM (SELECT unnest(?::JSON::VARCHAR[]) AS text, unnest(?::JSON::DOUBLE[]) AS value) known
-            WHERE price = known.text""",
-        orjson.dumps(list(amounts)).decode(),
-        orjson.dumps(list(amounts.values())).decode(),
-    )
+    report.refuse_many(count, "an unreadable price", example, "leave such prices empty")
+    report.note(count, f"with an unreadable price: {left}", example)
+    count, example = sum(map(counts.__getitem__, not_positive)), min(not_positive, default=None)
+    report.note(count, f"with a price of zero or less: {left}", example)
+    table.database.create_map(name, amounts, "DOUBLE")
 
 
 def _readings(text: str) -> dict[str, float]:

@@ -8,6 +8,8 @@ import numpy as np
 from bipnet.bundle.arrays import Ints, Mask
 from bipnet.bundle.hypergraph import Hyperedges
 
+SESSIONS_AT_A_TIME = 2**18  # keeps the work on a large log out of much memory
+
 
 @dataclass(frozen=True)
 class Sessions:
@@ -53,6 +55,17 @@ class Sessions:
         places = pairs.searchsorted(asked).clip(max=len(pairs) - 1)
         held: Mask = (pairs[places] == asked) & (firsts[places] < events)
         return held
+
+    def holding(self, items: int) -> Ints:
+        """For each item, how many sessions hold it."""
+        counts, start = np.zeros(items, dtype=np.int64), 0
+        for first in range(0, len(self), SESSIONS_AT_A_TIME):
+            lengths = self.lengths[first : first + SESSIONS_AT_A_TIME]
+            pairs = np.arange(len(lengths)).repeat(lengths) << 32
+            pairs |= self.items[start : (start := start + len(pairs))]
+            pairs.sort()
+            counts += np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] & 0xFFFFFFFF, minlength=items)
+        return counts
 
     def with_cases(self) -> "Sessions":
         """Without the sessions of one event, which teach nothing."""

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from bipnet.bundle.names import join_repeated
 from bipnet.model import networks
 
 Refinement = Literal["weighted-neighbours", "cosine", "item-bias", "last-item", "repeats", "joint-loss"]
@@ -50,8 +51,7 @@ class TrainingSettings(BaseModel):
     @field_validator("without", mode="before")
     @classmethod
     def _split_at_commas(cls, names: object) -> object:
-        if isinstance(names, list) and all(isinstance(name, str) for name in names):
-            names = ",".join(names)  # a flag that was given several times
+        names = join_repeated(names)
         return names.replace(",", " ").split() if isinstance(names, str) else names
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from bipnet.bundle.errors import DataError, SettingsError
+from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.features import Shortlister
 from bipnet.bundle.manifest import Description
 from bipnet.bundle.price_levels import PriceLevels
@@ -17,6 +17,7 @@ from bipnet.evaluation.results import NETWORK_ALONE, Results, assess, without_br
 from bipnet.evaluation.trial import Trial
 from bipnet.ingest.log import Log
 from bipnet.ingest.sessions import Sessions
+from bipnet.ingest.shape import require_enough
 from bipnet.model import validation
 from bipnet.model.discretisation import fit_price_levels
 from bipnet.model.epochs import choose_epochs, run_epochs
@@ -32,7 +33,6 @@ from bipnet.model.settings import TrainingSettings
 from bipnet.model.shortlists import Candidates, ranker_features
 from bipnet.model.warm_start import WarmStart
 
-MIN_SESSIONS = 10
 MOST_RANKER_CASES = 75_000
 
 
@@ -71,12 +71,8 @@ def train(log: Log, settings: TrainingSettings, start: WarmStart | None = None) 
 
 def rehearse(log: Log, settings: TrainingSettings, start: WarmStart | None = None) -> Rehearsal:
     """Every weight and count here comes from the older sessions, and every score from the newest."""
+    require_enough(log)
     sessions, catalogue = log.sessions.with_cases(), log.catalogue
-    if len(sessions) < MIN_SESSIONS or sessions.items.min() == sessions.items.max():
-        raise DataError(
-            f"{log.reports[0].file}: training needs at least {MIN_SESSIONS} sessions of two or more events "
-            f"(found {len(sessions)}), and at least two different items in them"
-        )
     older, held_out = sessions.split(start.held_out if start else settings.held_out(len(sessions)))
     price_levels = fit_price_levels(catalogue, settings)
     epochs, network, curve = choose_epochs(

@@ -89,6 +89,12 @@ class ItemState(TypedDict):
     price_level: int | None
 
 
+class FoundItems(TypedDict):
+    """Items, the best matches first, and among equal matches the most popular."""
+
+    items: list[ItemState]
+
+
 class ItemEmbedding(TypedDict):
     """Vectors compare within one model version only."""
 

@@ -11,16 +11,25 @@ from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import RequestError, StoreError, UnknownItemError
 from bipnet.bundle.versions import find_bundle
 from bipnet.bundle.withheld import open_to_serve
-from bipnet.service.answers import Item, ItemEmbedding, ItemState, ModelInfo, Recommendations, SimilarItems
+from bipnet.service.answers import (
+    FoundItems,
+    Item,
+    ItemEmbedding,
+    ItemState,
+    ModelInfo,
+    Recommendations,
+    SimilarItems,
+)
 from bipnet.service.eligibility import eligible_items
 from bipnet.service.encoding import Encoder
 from bipnet.service.explanation import Explainer
 from bipnet.service.fallback import Popular
 from bipnet.service.first_stage import FirstStage
 from bipnet.service.ledger import Ledger, Record
-from bipnet.service.requests import Constraints, ItemRequest, RecommendRequest, validate
+from bipnet.service.requests import Constraints, ItemRequest, RecommendRequest, SearchRequest, validate
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import DEVICE
+from bipnet.service.search import Search
 from bipnet.service.second_stage import SecondStage
 from bipnet.service.session import Session, SessionReader
 from bipnet.service.shelf import Shelf
@@ -50,6 +59,7 @@ class Recommender:
         )
         self._explainer = Explainer(bundle, shelf)
         self._popular = Popular(shelf.catalogue)
+        self._search = Search(shelf)
 
     @classmethod
     def load(
@@ -126,6 +136,11 @@ class Recommender:
         eligible = eligible_items(self._catalogue, Constraints(), [row])
         ranked = self.retriever.best(query[0], self.retriever.scan(query)[0], eligible, request.k, {})
         return {"items": self._items(ranked), "model_version": self.version}
+
+    def search(self, q: str = "", k: int = 10) -> FoundItems:
+        """The items whose ID, title, category and brand hold every word of `q`."""
+        request = validate(SearchRequest, {"q": q, "k": k})
+        return {"items": list(map(self.shelf.state, self._search.find(request.q, request.k)))}
 
     def item(self, item: str | int) -> ItemState:
         """An item's fields as they stand."""

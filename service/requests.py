@@ -138,6 +138,11 @@ class ItemRequest(Strict):
     k: Count = 10
 
 
+class SearchRequest(Strict):
+    q: Text
+    k: Count
+
+
 class BatchRequest(Strict):
     model_config = ConfigDict(json_schema_extra={"examples": [{"requests": [{"items": ["42"]}]}]})
 

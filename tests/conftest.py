@@ -6,6 +6,7 @@ import httpx
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from bipnet import Recommender
 from bipnet.bundle.versions import find_bundle
@@ -79,6 +80,14 @@ def redis(tmp_path):
         pytest.skip("needs redis-server")
     with RedisServer(tmp_path / "redis") as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")) and "CI" not in os.environ:
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

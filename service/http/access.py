@@ -9,11 +9,14 @@ from bipnet.service.http.endpoint import HttpError
 from bipnet.service.settings import ServerSettings
 
 DOCS_ASSETS = "/docs/assets"
+PAGE_ASSETS = "/page"
 CHALLENGE = b"www-authenticate", b"Bearer"
 
 
 def is_public(path: str) -> bool:
-    return path in {"/", "/docs", "/openapi.json"} or path.startswith(("/health/", f"{DOCS_ASSETS}/"))
+    return path in {"/", "/docs", "/openapi.json"} or path.startswith(
+        ("/health/", f"{DOCS_ASSETS}/", f"{PAGE_ASSETS}/")
+    )
 
 
 class Keys:

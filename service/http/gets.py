@@ -4,20 +4,30 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Path, Query, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from bipnet.bundle.catalogue import MAX_TEXT_LENGTH
 from bipnet.bundle.errors import UnknownItemError
-from bipnet.service.answers import Health, ItemEmbedding, ItemState, ModelInfo, Refusal, SimilarItems
+from bipnet.service.answers import (
+    FoundItems,
+    Health,
+    ItemEmbedding,
+    ItemState,
+    ModelInfo,
+    Refusal,
+    SimilarItems,
+)
 from bipnet.service.http.access import DOCS_ASSETS
+from bipnet.service.http.page import serve_page
 from bipnet.service.live.worker import Worker
 from bipnet.service.requests import MAX_K
 
 NOT_READY = "the catalogue changes have not been read yet, so an answer could hold what is sold out"
 ItemId = Annotated[str, Path(max_length=MAX_TEXT_LENGTH)]
+Count = Annotated[int, Query(ge=1, le=MAX_K)]
 UNKNOWN: dict[int | str, dict[str, Any]] = {404: {"model": Refusal, "description": "Unknown or deleted item"}}
 
 
@@ -44,8 +54,13 @@ def fastapi_routes(worker: Worker) -> FastAPI:
     async def unknown_item(_: Request, error: UnknownItemError) -> Response:
         return JSONResponse({"detail": str(error)}, 404)
 
+    @api.get("/items")
+    def search_items(q: Annotated[str, Query(max_length=MAX_TEXT_LENGTH)] = "", k: Count = 10) -> FoundItems:
+        """Items whose ID, title, category and brand hold every word of `q`. Case and accents are ignored."""
+        return current.recommender.search(q, k)  # in a thread, since it may read the whole catalogue
+
     @api.get("/items/{id:text}/similar", responses=UNKNOWN)
-    async def similar_items(id: ItemId, k: Annotated[int, Query(ge=1, le=MAX_K)] = 10) -> SimilarItems:
+    async def similar_items(id: ItemId, k: Count = 10) -> SimilarItems:
         return current.recommender.similar(id, k)
 
     @api.get("/items/{id:text}/embedding", responses=UNKNOWN)
@@ -81,8 +96,5 @@ def fastapi_routes(worker: Worker) -> FastAPI:
             raise HTTPException(503, NOT_READY, {"Retry-After": "1"})
         return {"status": "ok"}
 
-    @api.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
-
+    serve_page(api)
     return api

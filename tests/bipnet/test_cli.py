@@ -82,6 +82,9 @@ def test_train_export_and_evaluate(shop, tmp_path):
         ("export log.csv --config log.csv", "not TOML"),
         ("train log.csv --out .", "already exists"),
         ("evaluate log.csv", "no model in artifacts"),
+        ("inspect .", "is a folder; name its files"),
+        ("inspect log.csv --price-column cost", "no column 'cost'"),
+        ("recommend log.csv --out out.csv", "no model in artifacts"),
         ("serve --port 0", "no model in artifacts"),
         ("models list", "no versions in artifacts"),
         ("models rollback v1", "takes no version"),
@@ -103,6 +106,21 @@ def test_a_mistake_is_one_line_and_a_failing_exit(tmp_path, monkeypatch, capsys,
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("bipnet: error: ")
     assert cause in last
+
+
+def test_inspect_prints_the_report_and_the_shape_and_needs_no_torch(shop, tmp_path):
+    (tmp_path / "more.csv").write_text("Order;SKU\nextra;007\nextra;\n")
+    words = "inspect", shop / "test.csv", tmp_path / "m*.csv", "--items", shop / "items.csv"
+    rows = len((shop / "test.csv").read_text().splitlines()) - 1 + 2
+    done = bipnet(*words, PYTHONPROFILEIMPORTTIME="1")
+    assert (done.returncode, "duckdb" in done.stderr, "torch" in done.stderr) == (0, True, False)
+    assert f"and 1 more: {rows} rows read, {rows - 1} kept, 1 dropped" in done.stdout
+    assert "dropped 1: no item (such as 'extra')" in done.stdout
+    assert "session='Order', item='SKU'" in done.stdout
+    assert done.stdout.endswith("This is enough to train on.\n")
+    found = json.loads(bipnet(*words, "--json").stdout)
+    assert found["events"]["dropped"] == [{"reason": "no item", "rows": 1, "example": "extra"}]
+    assert (found["items"]["kept"], found["shape"]["sessions"], found["shortfall"]) == (400, 201, None)
 
 
 def test_scores_are_printed_even_where_no_report_can_be_written(models, shop, tmp_path):
@@ -141,8 +159,9 @@ def test_a_damaged_bundle_is_one_line(spare_bundle, shop):
 def test_the_demo_prints_a_curl_line_that_works_and_reuses_its_bundle(tmp_path):
     answers = []
     for _ in range(2):
-        with running("demo", "--folder", tmp_path / "demo") as (_, printed, _):
+        with running("demo", "--folder", tmp_path / "demo") as (url, printed, _):
             assert "84.51" in printed
+            assert f"in a browser: {url}/" in printed
             (curl,) = (line for line in printed.splitlines() if line.startswith("curl"))
             answers.append(
                 json.loads(subprocess.check_output(curl, shell=True, env={"PATH": os.environ["PATH"]}))

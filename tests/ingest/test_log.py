@@ -1,49 +1,13 @@
-import gzip
-import math
 from datetime import datetime, timedelta
 
-import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.log import read_log
-from bipnet.ingest.settings import InputSettings
+from tests.ingest.logs import CLEAN, EXPECTED, contents
 from tests.shops import write_csv
-
-CLEAN = """session_id,item_id,timestamp,price,category,brand
-s2,7,2024-03-14 09:00:00,1200.5,hats,
-s1,caf\u00e9,2024-03-02 13:05:00,,boots,acme
-s1,007,2024-03-02 09:30:00,19.9,boots,acme
-s2,007,2024-03-14 09:00:00,21,boots,acme
-"""
-EXPECTED = (
-    [["007", "caf\u00e9"], ["7", "007"]],
-    {"007": (21, "boots", "acme"), "7": (1200.5, "hats", None), "caf\u00e9": (None, "boots", "acme")},
-)
-
-
-def contents(log):
-    catalogue, events = log.catalogue, iter(log.sessions.items)
-    prices = [None if math.isnan(price) else price for price in catalogue.prices]
-    features = zip(prices, catalogue.categories.values, catalogue.brands.values, strict=True)
-    sessions = [[catalogue.ids[next(events)] for _ in range(length)] for length in log.sessions.lengths]
-    return sessions, dict(zip(catalogue.ids, features, strict=True))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(events, items=None, **named):
-        paths = []
-        for name, text in (("events.csv", events), ("items.csv", items)):
-            if text is not None:
-                paths.append(tmp_path / name)
-                paths[-1].write_bytes(text.encode() if isinstance(text, str) else text)
-        return read_log(*paths, settings=InputSettings(**named))
-
-    return read
-
 
 SAVED_AS = {
     "clean": CLEAN,
@@ -60,6 +24,12 @@ SAVED_AS = {
     "currency": CLEAN.replace("1200.5", '"$1,200.50"').replace("19.9", "19.90 EUR"),
     "nulls": CLEAN.replace(",,", ",NULL,"),
     "no session": CLEAN + "(not set),x,2024-03-02,,,\nundefined,x,2024-03-02,,,\n",
+    "title that looks like a header": "Order,Product\n" + CLEAN,
+    "IDs kept as text by a formula": CLEAN.replace("007", '="007"'),
+    "delivered twice": CLEAN + CLEAN.partition("\n")[2],
+    "cut in a quoted field": CLEAN + 's3,x,2024-03-15,1,hats,"ac',
+    "cut in a character": CLEAN.encode() + "s3,caf\u00e9".encode()[:-1],
+    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-16", "utf-16-le", "utf-32")},
     "joined": CLEAN + CLEAN.splitlines()[0],
 }
 
@@ -67,16 +37,6 @@ SAVED_AS = {
 @pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(read, text):
     assert contents(read(text)) == EXPECTED
-
-
-def test_gzip_parquet_and_other_encodings(read, tmp_path):
-    assert contents(read(CLEAN.encode("utf-16"), encoding="utf-16")) == EXPECTED
-    (tmp_path / "it's [1].csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    read(CLEAN)
-    duckdb.read_csv(str(tmp_path / "events.csv")).write_parquet(str(tmp_path / "plain.parquet"))
-    (tmp_path / "plain.parquet").rename(tmp_path / "it's [1].parquet")
-    for name in ("it's [1].csv.gz", "it's [1].parquet"):
-        assert contents(read_log(tmp_path / name)) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -97,6 +57,15 @@ def test_gzip_parquet_and_other_encodings(read, tmp_path):
             "%s000",
             "%Y%m%d%H%M%S",
             "%Y%m%dT%H%M%SZ",
+            "%s.5",
+            "%Y-%m-%d %H:%M:%S CET",
+            "%Y-%m-%d %H:%M:%S.000 +0100",
+            "%Y-%m-%d %H:%M:%S Europe/Berlin",
+            "[%d/%b/%Y:%H:%M:%S +0100]",
+            "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)",
+            "%a %b %e %H:%M:%S UTC %Y",
+            '"%a, %d %b %Y %H:%M:%S GMT"',
+            '"%A, %B %dth, %Y at %I:%M %P"',
         ),
     ],
 )
@@ -104,6 +73,42 @@ def test_times_in_any_usual_spelling_give_one_order(read, spelling):
     steps = [*range(0, 40, 2), *range(1, 40, 2)]
     rows = [f"s,{step},{datetime(2023, 12, 20) + timedelta(hours=13 * step):{spelling}}" for step in steps]
     assert contents(read("\n".join(["session,item,time", *rows])))[0] == [list(map(str, range(40)))]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-07-14T12:05:00Z",
+        "2024-07-14 14:05:00+02",
+        "14.07.2024 14:05 CEST",
+        "7/14/2024 8:05:00 AM EDT",
+        "2024-07-14 17:35:00 +05:30",
+        "2024-07-14 14:05:00 Europe/Berlin",
+        "2024-07-14T14:05:00+02:00[Europe/Berlin]",
+        "Sun Jul 14 2024 05:05:00 GMT-0700 (Pacific Daylight Time)",
+        "14 July 2024 12:05 p.m.",
+        "1720958700",
+        "1720958700000",
+        "20240714120500",
+    ],
+)
+def test_one_moment_in_any_zone_is_the_same_moment(read, written):
+    assert read(f"session,item,time\ns,a,{written}").began == 1_720_958_700
+
+
+@pytest.mark.parametrize(
+    ("names", "values", "named"),
+    [
+        ("Day,Month,Year,Hour,Minute", "14,7,2024,12,5", None),
+        ("date,hour,minute,second", "2024-07-14,12,5,0", None),
+        ("year,month,day,time", "2024,July,14,12:05", None),
+        ("day,month,year,hour,minute", "14,7,2024,12,5", "day,month,year,hour,minute"),
+        ("jahr,monat,tag,stunde,min", "2024,7,14,12,5", ["jahr", "monat", "tag", "stunde", "min"]),
+        ("datum,uhrzeit", "14.07.2024,12:05", "datum,uhrzeit"),
+    ],
+)
+def test_a_time_may_span_columns(read, names, values, named):
+    assert read(f"session,item,{names}\ns,a,{values}", time_column=named).began == 1_720_958_700
 
 
 def test_zones_and_a_date_column_count(read):
@@ -171,7 +176,7 @@ def test_columns_can_be_turned_off_and_unused_ones_are_listed(read):
         "session,item,date,price\ns,b,junk,junk\ns,a,junk,junk", time_column="none", price_column="none"
     )
     assert contents(log)[0] == [["b", "a"]]
-    assert log.reports[0].lines()[0].endswith("not used: 'date', 'price'")
+    assert log.reports[0].lines()[1].endswith("not used: 'date', 'price'")
 
 
 def test_stock_counts_and_feed_words_say_what_is_on_sale(read):
@@ -182,7 +187,7 @@ def test_stock_counts_and_feed_words_say_what_is_on_sale(read):
 def test_a_row_cut_short_is_dropped_and_reported(read):
     log = read(CLEAN + "s3,00")
     assert contents(log) == EXPECTED
-    assert "line 6" in log.reports[0].notes[0]
+    assert "line 6" in log.reports[0].dropped["too few or too many fields"].example
 
 
 @pytest.mark.parametrize(
@@ -190,17 +195,24 @@ def test_a_row_cut_short_is_dropped_and_reported(read):
     [
         ("", None, {}, "empty"),
         ("session,item\n", None, {}, "no row"),
-        ("visitor,item\n1,2", None, {}, "'visitor'.*--session-column"),
+        ("who,item\n1,2", None, {}, "'who'.*--session-column or --visitor-column"),
+        ("visitor,item\n1,2", None, {}, "no clock times.*--session-column"),
         ("session,sku,product_id\n1,2,3", None, {}, "'sku' or 'product_id'"),
         (CLEAN, None, {"brand_column": "maker"}, "maker"),
-        (CLEAN.encode("cp1252"), None, {}, "--encoding"),
+        (CLEAN.encode("cp1252"), None, {"encoding": "utf-8"}, "--encoding"),
         ('session,item\n1,"a\n1,b\n1,c\n', None, {}, "quote.*line 2"),
         ("session,item,time\n1,a,soon\n1,b,later", None, {}, "no readable time"),
         ("session,item,price\n1,a,cheap\n1,b,dear", None, {}, "unreadable price"),
         ("session,item\n1," + "x" * 2000, None, {}, "1024"),
-        (CLEAN, b"item\ncaf\xe9", {}, "--items-encoding"),
+        (CLEAN, b"item\ncaf\xe9\n", {"items_encoding": "utf-8"}, "--items-encoding"),
         ("session,item\n1,4.00638E+12", None, {}, "rounded"),
         ("session,item,viewed_at\n1,a,2024-01-01", None, {}, "--time-column 'viewed_at'"),
+        ("session,item,category\n1,a,2.10381E+18", None, {}, "category ID.*rounded"),
+        ("session,item,event\n1,a,view", None, {"event_types": "buy"}, "no event is of type 'buy'.*'view'"),
+        ("session,item,event\n1,a,view\n1,b,cart", None, {"event_types": "view,carts"}, "type 'carts'"),
+        ("session,item\n1,a", None, {"event_types": "view"}, "--event-type-column"),
+        ("session,item,event\n1,a,refund", None, {}, "no row is left; dropped 1: an event type"),
+        ("session,item\n" + "1,a\n" * 501, None, {}, "over 500 events.*--max-session-events"),
         ("session,item,price\n1,a,1.2k", None, {}, "unreadable price"),
         ("session,item\n1,08\n1,09\n1,10", "item\n8\n9\n10", {}, "leading zeros"),
         (CLEAN, "item\nother", {}, "lists no item of the log"),

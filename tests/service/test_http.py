@@ -140,7 +140,7 @@ def test_other_endpoints_agree_with_python(client, recommender):
 
 
 def test_the_docs_page_needs_no_other_host(client):
-    links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/", follow_redirects=True).text)
+    links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
     assert len(links) >= 2
     assert all(link.startswith("/") and client.get(link).is_success for link in links)
 
