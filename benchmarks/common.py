@@ -1,7 +1,7 @@
 """What the benchmarks share: their arguments, their bundles and their verdicts."""
 
 import csv
-import os
+import re
 import subprocess
 import sys
 import time
@@ -36,12 +36,20 @@ def parser(description: str | None) -> ArgumentParser:
 
 def measure(*words: object) -> Cost:
     """Runs a bipnet command, start to finish."""
-    start = time.perf_counter()
+    start, peak = time.perf_counter(), 0.0
     process = subprocess.Popen([*BIPNET, *map(str, words)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # The system's own count for a child begins at its parent's size.
+    while process.poll() is None:
+        peak = max(peak, peak_megabytes(process.pid))
+        time.sleep(0.01)
+    if process.returncode:
         raise SystemExit(f"bipnet {words[0]} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(time.perf_counter() - start, peak)
+
+
+def peak_megabytes(pid: int) -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0  # it has just ended
 
 
 def export(data: Path, models: Path, variant: str) -> Cost:

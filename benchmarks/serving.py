@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import BIPNET, Verdicts, exported, parser, test_sessions
+from benchmarks.common import BIPNET, Verdicts, exported, parser, peak_megabytes, test_sessions
 from benchmarks.load import Server, compare, serving
 from benchmarks.plain_server import ExactModel
 from bipnet import Recommender
@@ -36,7 +36,7 @@ def against_plain(data: Path, kept: Path, verdicts: Verdicts) -> None:
                 busy[name]["rate"] / busy["plain"]["rate"],
                 least=least,
             )
-            verdicts.hold(f"{name}: worker's peak memory, MB", _peak_megabytes(servers[name]), most=300)
+            verdicts.hold(f"{name}: worker's peak memory, MB", peak_megabytes(servers[name].pid), most=300)
         ratio = single["no ranker"]["median_ms"] / single["plain"]["median_ms"]
         verdicts.hold("no ranker: median alone, share of the plain's", ratio, most=0.5)
 
@@ -83,11 +83,6 @@ def with_prices(data: Path, kept: Path, verdicts: Verdicts) -> None:
     for name, least in (("filtered", 70), ("own prices", 50)):
         share = results[name]["rate"] / results["unfiltered"]["rate"]
         verdicts.hold(f"{name}, % of the unfiltered rate", 100 * share, least=least)
-
-
-def _peak_megabytes(server: Server) -> float:
-    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    return int(kibibytes) * 1024 / 1e6
 
 
 def main() -> int:

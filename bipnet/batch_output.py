@@ -3,24 +3,24 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 
 from bipnet.bundle.atomic import staged_file
 from bipnet.bundle.errors import SettingsError
 from bipnet.ingest.database import MEGABYTES_A_THREAD, literal, scratch_database
 from bipnet.ingest.files import OPENERS, PARQUET
-from bipnet.service.answers import Recommendations
+from bipnet.service.recommender import Outcome, Recommender
 
 COLUMNS = {
     "session_id": "VARCHAR",
     "rank": "INTEGER",
     "item_id": "VARCHAR",
-    "score": "FLOAT",
     "price": "DOUBLE",
     "category": "VARCHAR",
     "brand": "VARCHAR",
     "title": "VARCHAR",
+    "score": "FLOAT",
     "strategy": "VARCHAR",
     "model_version": "VARCHAR",
 }
@@ -28,42 +28,44 @@ COLUMNS = {
 FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])|^(?=[\t\r])")
 NUMBER = re.compile(r"-\d+")
 NEEDS_QUOTES = re.compile(r'[,"\r\n]')
-REMEMBERED_ITEMS = 2**16
+
+
+def check_name(out: Path) -> None:
+    plain = Path(out.stem) if out.suffix.lower() in OPENERS else out
+    if out.suffix.lower() not in PARQUET and plain.suffix.lower() != ".csv":
+        raise SettingsError(f"--out {out}: end its name in .parquet, .csv or .csv.gz")
 
 
 class Rows:
-    """Writes answers as lines of CSV. Parquet is made from such lines, and keeps its text as it is."""
+    """Writes recommendations as lines of CSV. Parquet is made from such lines too."""
 
-    def __init__(self, out: Path) -> None:
-        plain = Path(out.stem) if out.suffix.lower() in OPENERS else out
-        self.for_parquet = out.suffix.lower() in PARQUET
-        if not self.for_parquet and plain.suffix.lower() != ".csv":
-            raise SettingsError(f"--out {out}: end its name in .parquet, .csv or .csv.gz")
-        self._listing = lru_cache(REMEMBERED_ITEMS)(self._cells)
+    def __init__(self, recommender: Recommender, out: Path) -> None:
+        self._version, listings = recommender.version, recommender.shelf.listings
+        self._cell = cell = quoted if out.suffix.lower() in PARQUET else defused
 
-    def of(self, session: str, answer: Recommendations) -> str:
-        first, last, cells = (
-            self._cell(session),
-            f"{answer['strategy']},{answer['model_version']}",
-            self._listing,
+        @cache
+        def item_cells(row: int) -> str:
+            item, price, *texts = listings[row]
+            return ",".join([cell(item), "" if price is None else repr(price), *map(cell, texts)])
+
+        self._item_cells = item_cells
+
+    def of(self, session_id: str, outcome: Outcome) -> str:
+        session, ranked, _ = outcome
+        first, last = self._cell(session_id), f"{session.strategy},{self._version}"
+        items = zip(map(self._item_cells, ranked.rows.tolist()), ranked.scores.tolist(), strict=True)
+        return "".join(
+            [f"{first},{rank},{item},{score:.7g},{last}\n" for rank, (item, score) in enumerate(items, 1)]
         )
-        lines = []
-        for rank, item in enumerate(answer["items"], 1):
-            item_id, features = cells(
-                item["id"], item["price"], item["category"], item["brand"], item["title"]
-            )
-            lines.append(f"{first},{rank},{item_id},{item['score']:.9g},{features},{last}\n")
-        return "".join(lines)
 
-    def _cells(self, item: str, price: float | None, *texts: str | None) -> tuple[str, str]:
-        return self._cell(item), ",".join(["" if price is None else repr(price), *map(self._cell, texts)])
 
-    def _cell(self, text: str | None) -> str:
-        if text is None or text.isalnum():
-            return text or ""
-        if not self.for_parquet and not NUMBER.fullmatch(text):
-            text = FORMULA.sub(lambda found: f"{found[0]}'", text)
-        return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
+def quoted(text: str | None) -> str:
+    return '"' + text.replace('"', '""') + '"' if text and NEEDS_QUOTES.search(text) else text or ""
+
+
+def defused(text: str | None) -> str:
+    """An apostrophe makes a spreadsheet take what follows as text."""
+    return quoted(FORMULA.sub(r"\g<0>'", text) if text and not NUMBER.fullmatch(text) else text)
 
 
 @contextmanager
@@ -80,6 +82,7 @@ def writing(out: Path) -> Iterator[Callable[[bytes], object]]:
                 yield file.write
             database.run(
                 f"""COPY (FROM read_csv({literal(lines)}, columns = {COLUMNS}, header = false,
-                        auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n'))
+                        auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n',
+                        buffer_size = {2**22}))
                     TO {literal(staging.absolute())} (FORMAT parquet, COMPRESSION zstd)"""
             )

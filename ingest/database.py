@@ -17,7 +17,7 @@ MEGABYTES_A_THREAD = 250  # with less, DuckDB's threads run out of room for thei
 
 class Database:
     def __init__(self, folder: Path, megabytes: int) -> None:
-        self.folder, self._megabytes = folder, megabytes
+        self.folder = folder
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -43,9 +43,9 @@ class Database:
     def row(self, query: str, *parameters: object) -> tuple[Any, ...]:
         return self.run(query, *parameters).fetchall()[0]
 
-    def release_memory(self) -> None:
-        """Gives up what is only cached, to make room for large arrays."""
-        self.run(f"SET memory_limit = '{2 * MEGABYTES_A_THREAD}MB'; SET memory_limit = '{self._megabytes}MB'")
+    def limit_memory(self, megabytes: int) -> None:
+        """For when the heavy queries are done, and what DuckDB still holds is only a cache."""
+        self.run(f"SET threads = 1; SET memory_limit = '{megabytes}MB'")
 
     def create_map(self, table: str, values: dict[str, float] | dict[str, bool], kind: str) -> None:
         """A table of `text` and `value`. Long lists reach DuckDB far quicker as JSON."""

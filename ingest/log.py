@@ -123,7 +123,6 @@ def _sessions(log: Events) -> tuple[Sessions, Floats]:
     starts = database.run(
         "SELECT coalesce(start, 'NaN') AS start, length FROM starts ORDER BY place"
     ).fetchnumpy()
-    database.release_memory()
     return Sessions(items.astype(np.int64), np.asarray(starts["length"])), np.asarray(starts["start"])
 
 

@@ -14,6 +14,7 @@ from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.visits import group_sessions, ordered
 
 PAGE = 2048  # sessions
+PAGING_MEGABYTES = 32
 
 Event = tuple[str, float | None, str | None, str | None]  # item, price, category, brand
 Page = list[tuple[str, list[Event]]]  # each session's ID and events
@@ -36,6 +37,7 @@ class SessionStream:
                    FROM owned WHERE is_visitor)
                ORDER BY place"""
         )
+        self._database.limit_memory(PAGING_MEGABYTES)
 
     def __iter__(self) -> Iterator[Page]:
         read = 0

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bipnet.bundle.arrays import Floats
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import RequestError, StoreError, UnknownItemError
 from bipnet.bundle.versions import find_bundle
@@ -31,7 +32,7 @@ from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import DEVICE
 from bipnet.service.search import Search
 from bipnet.service.second_stage import SecondStage
-from bipnet.service.session import Session, SessionReader
+from bipnet.service.session import Entries, Session, SessionReader
 from bipnet.service.shelf import Shelf
 from bipnet.service.stores import left_behind, open_store, store_folder
 from bipnet.service.stores.interface import Cursor, read_all
@@ -40,6 +41,7 @@ from bipnet.service.stores.interface import Cursor, read_all
 SESSIONS_PER_RUN = 32
 
 Ids = Sequence[str | int]
+Outcome = tuple[Session, Ranked, Floats | None]  # the last is the session's query, if the network read it
 
 
 class Recommender:
@@ -172,33 +174,35 @@ class Recommender:
             raise UnknownItemError(f"unknown item {name!r}")
         return self._catalogue.row_of[name]
 
-    def _answer_together(self, requests: list[RecommendRequest]) -> list[Recommendations]:
+    def rank(self, asked: Iterable[tuple[Entries | None, RecommendRequest]]) -> list[Outcome]:
+        """Sessions in one run, each with its request's other fields. Answers are made of the outcomes."""
         wanted = []
-        for request in requests:
-            if request.items is None:
+        for entries, request in asked:
+            if entries is None:
                 raise RequestError("session_id: stored sessions are read over HTTP; pass `items`")
-            session = self._reader.read(request.items)
+            session = self._reader.read(entries)
             eligible = eligible_items(self._catalogue, request, session.seen if request.exclude_seen else [])
             wanted.append(Wanted(session, eligible, request.k, not request.exclude_seen))
         if readable := [each for each in wanted if each.session.events]:
             encoded = self.encoder.encode([each.session for each in readable])
-            modelled = enumerate(self._stage.rank(encoded, readable))
+            modelled = zip(self._stage.rank(encoded, readable), encoded.queries, strict=True)
+        return [
+            (session, *next(modelled)) if session.events else (session, self._popular.best(eligible, k), None)
+            for session, eligible, k, _ in wanted
+        ]
 
-        answers = []
-        for request, (session, eligible, k, _) in zip(requests, wanted, strict=True):
-            if not session.events:
-                answers.append(self._answer(request, session, self._popular.best(eligible, k)))
-                continue
-            place, ranked = next(modelled)
+    def _answer_together(self, requests: list[RecommendRequest]) -> list[Recommendations]:
+        answers, outcomes = [], self.rank((request.items, request) for request in requests)
+        for request, (session, ranked, query) in zip(requests, outcomes, strict=True):
             answers.append(self._answer(request, session, ranked))
-            if request.explain:
-                self._explainer.explain(answers[-1], session, ranked, encoded.queries[place])
+            if request.explain and query is not None:
+                self._explainer.explain(answers[-1], session, ranked, query)
         return answers
 
     def _answer(self, request: RecommendRequest, session: Session, ranked: Ranked) -> Recommendations:
         answer: Recommendations = {
             "items": self._items(ranked),
-            "strategy": "model" if session.events else "popular",
+            "strategy": session.strategy,
             "unknown_items": list(dict.fromkeys(session.unknown)),
             "model_version": self.version,
             "request_id": os.urandom(12).hex(),

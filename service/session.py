@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import Literal
 
 from bipnet.bundle.catalogue import FEATURES, NO_LABEL
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.price_levels import NO_PRICE
 from bipnet.service.requests import SessionItem
 from bipnet.service.shelf import NEW_ITEM, Event, Shelf
+
+Entries = list[str | SessionItem]
 
 
 @dataclass(slots=True)
@@ -18,13 +21,17 @@ class Session:
     unknown: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)  # not in the catalogue, but understood by their features
 
+    @property
+    def strategy(self) -> Literal["model", "popular"]:
+        return "model" if self.events else "popular"
+
 
 class SessionReader:
     def __init__(self, bundle: Bundle, shelf: Shelf) -> None:
         self._shelf, self._catalogue, self._max_length = shelf, shelf.catalogue, bundle.manifest.max_length
         self._reads = [feature in bundle.manifest.network_features for feature in FEATURES]
 
-    def read(self, entries: list[str | SessionItem]) -> Session:
+    def read(self, entries: Entries) -> Session:
         session, row_of = Session(), self._catalogue.row_of
         for entry in entries:
             item_id = entry if isinstance(entry, str) else entry.id

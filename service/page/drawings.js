@@ -4,7 +4,7 @@ import { hint, svg } from "./elements.js";
 
 const ROW = 32;
 const TOP = 24;
-const LETTER = 6.9; // a generous width for one, in pixels
+const LETTER = 7.2; // a generous width for one, in pixels
 const levelName = (level) => (level === null ? "none" : String(level));
 
 function node(x, y, width, text) {

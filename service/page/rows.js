@@ -6,13 +6,12 @@ export const nameOf = (item) => item.title || item.id;
 const money = (price) => price?.toLocaleString("en", { useGrouping: false, minimumFractionDigits: 2, maximumFractionDigits: 4 });
 const signed = (number) => number.toFixed(2).replace("-", "\u2212");
 
-function about(item, ...more) {
+function about(item) {
   const facts = [item.title && item.id, item.category, item.brand, item.available === false && "not on sale"];
   return html(
     "div", { class: "about" },
     html("span", { class: "name", dir: "auto" }, nameOf(item)),
     html("small", {}, facts.filter(Boolean).join(" \u00b7 ")),
-    more,
   );
 }
 
@@ -45,7 +44,7 @@ export function recommendedRows(items, before, add) {
       part("interest", item, items),
       part("price", item, items),
     );
-    return html("li", { "data-id": item.id }, rank, about(item, parts), cost(item), addButton(item, add));
+    return html("li", { "data-id": item.id }, rank, about(item), cost(item), addButton(item, add), parts);
   });
 }
 
