@@ -1,13 +1,12 @@
 """Holds `bipnet serve` to a plain FastAPI and ONNX server, on real test sessions. Needs Linux and wrk."""
 
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import BIPNET, Verdicts, exported, parser, peak_megabytes, test_sessions
-from benchmarks.load import Server, compare, serving
+from benchmarks.load import compare, serving
 from benchmarks.plain_server import ExactModel
 from bipnet import Recommender
 from bipnet.bundle.contents import Bundle

@@ -68,7 +68,7 @@ class Scorer:
     def _entry(self, event: Event) -> str | SessionItem:
         """The price is what this visitor saw. A known item keeps the catalogue's category and brand."""
         item, price, category, brand = event
-        if price is category is brand is None:
+        if not (price or category or brand):
             return item
         if (row := self._catalogue.row_of.get(item)) is None:
             return SessionItem(id=item, price=price, category=category, brand=brand)
