@@ -83,7 +83,6 @@ _worker: list[Scorer] = []
 
 
 def _start_worker(bundle: Path, settings: BatchSettings, out: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process stops the workers
     _worker.append(Scorer(bundle, settings, out))
 
 
@@ -98,7 +97,10 @@ def score_in_workers(
     context, waiting = multiprocessing.get_context("spawn"), deque[Future[Scored]]()
     with ProcessPoolExecutor(settings.workers, context, _start_worker, (bundle, settings, out)) as pool:
         for page in pages:
+            # Workers start here and inherit the mask, so that only this process hears Ctrl+C.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             waiting.append(pool.submit(_score_in_worker, page))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
             if len(waiting) > 2 * settings.workers:
                 yield waiting.popleft().result()
         while waiting:

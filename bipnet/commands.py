@@ -5,8 +5,10 @@ Imports are local: serving must not load torch or DuckDB, and a bad file should 
 
 import json
 import shlex
+import signal
 import sys
 from argparse import Namespace
+from io import TextIOWrapper
 from pathlib import Path
 
 from bipnet import steps
@@ -39,11 +41,14 @@ def inspect(arguments: Namespace, configuration: Configuration) -> None:
     from bipnet.ingest.log import read_log
 
     log = read_log(arguments.events, arguments.items, configuration.get(InputSettings))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` is no error
     measured, shortfall = shape.measure(log), shape.shortfall(log)
     if arguments.json:
         reports = dict(zip(("events", "items"), (each.as_json() for each in log.reports), strict=False))
         print(json.dumps({"items": None} | reports | {"shape": measured, "shortfall": shortfall}))
         return
+    if isinstance(sys.stdout, TextIOWrapper):  # the examples are a shop's text, in any script
+        sys.stdout.reconfigure(errors="backslashreplace")
     lines = [line for report in log.reports for line in report.lines()]
     print(*lines, "", *shape.describe(measured), "", shortfall or "This is enough to train on.", sep="\n")
 

@@ -37,11 +37,11 @@ def run(arguments: Namespace, configuration: Configuration) -> None:
 
 def _run_to_export(arguments: Namespace, configuration: Configuration, models: Path) -> "Run":
     from bipnet.export.shrinkage import refuse_shrunken
-    from bipnet.ingest.files import PARQUET
+    from bipnet.ingest.files import holds_parquet
 
     job, live = configuration.get(JobSettings), _live(models)
     first, *others = arguments.events
-    if not others and first.is_dir() and first.suffix.lower() not in PARQUET:
+    if not others and first.is_dir() and not holds_parquet(first):
         usable = {"models", "force", "keep_versions"}
         if unused := ["items"] if arguments.items else sorted(configuration.flags.keys() - usable):
             raise SettingsError(

@@ -12,6 +12,8 @@ from bipnet.ingest.settings import NO_COLUMN, InputSettings
 # Usual names, best first. Two columns that match at the same rank are ambiguous. A + joins several columns.
 USUAL_NAMES = {
     "session": (
+        "userpseudoid+sessionid",  # Google Analytics names a session after the second in which it began
+        "userpseudoid+gasessionid",
         "sessionid",
         "session usersession sessionkey visitid",
         "basketid orderid invoiceid invoiceno ordernumber transactionid cartid",
@@ -38,15 +40,23 @@ USUAL_NAMES = {
         "hour+minute+second",
         "hour+minute",
     ),
-    "date": ("date eventdate orderdate invoicedate", "transactiondate purchasedate", "year+month+day"),
+    "date": (
+        "date eventdate orderdate invoicedate",
+        "transactiondate purchasedate",
+        "year+month+day",
+        "datecreated dateadded created createdon",
+    ),
     "event_type": (
         "eventtype",
         "event eventname",
         "action actiontype behavior behaviortype behaviour interactiontype",
         "type",
+        "status",
+        "orderstatus",
+        "financialstatus",
     ),
-    "quantity": ("quantity qty", "itemquantity productquantity lineitemquantity units"),
-    "price": ("price", "unitprice itemprice productprice", "regularprice", "lineitemprice"),
+    "quantity": ("quantity qty", "itemquantity productquantity lineitemquantity productqty qtyordered units"),
+    "price": ("price", "unitprice itemprice productprice", "regularprice", "lineitemprice variantprice"),
     "category": (
         "category",
         "categoryid categorycode categoryname productcategory itemcategory",
@@ -92,8 +102,15 @@ class Layout:
     ) -> tuple[list[str], Place] | None:
         """The line that names the most columns. If none will do, the nearest, for a message to list."""
 
+        ranks = [rank for role in self.roles for rank in self._ranks(role, settings)]
+        telling = {part for rank in ranks for name in rank for part in name.split("+")}
+
         def fitness(line: tuple[list[str], Place]) -> tuple[bool, int, int]:
             names = line[0]
+            if telling.isdisjoint(
+                plain_name(part) for name in names for part in (name, name.rpartition(".")[2])
+            ):
+                return False, 0, sum(map(bool, names))
             known = sum(bool(self._candidates(role, names, settings)) for role in self.roles)
             return self.is_header(names, settings), known, sum(map(bool, names))
 
@@ -122,29 +139,45 @@ class Layout:
         return {role: options[0] for role, options in candidates.items() if options}
 
     def _candidates(self, role: str, names: Sequence[str], settings: InputSettings) -> list[Positions]:
-        if settings.column("time" if role == "date" else role) == NO_COLUMN:
-            return []
+        found = self._named(role, names, settings)
+        if found or role not in ("item", "quantity", *FEATURES):
+            return found
+        # Trackers nest what they know of an item, as in properties.sku and properties.price.
+        homes, _, leaves = zip(*(name.rpartition(".") for name in names), strict=True)
+        if role == "item":
+            return self._named(role, leaves, settings)
+        beside = {homes[at] for at, *_ in self._candidates("item", names, settings)}
+        return self._named(
+            role, [leaf if home in beside else "" for home, leaf in zip(homes, leaves, strict=True)], settings
+        )
+
+    def _named(self, role: str, names: Sequence[str], settings: InputSettings) -> list[Positions]:
         plain = [plain_name(name) for name in names]
-        if role == "date" and settings.time_column and len(_parts(settings.time_column)) > 2:
-            return []
-        ranks = [rank.split() for rank in (*USUAL_NAMES[role], self.last_resorts.get(role, ""))]
-        if named := settings.column(role):
-            # One flag serves both files, and only one of them may use that name.
-            ranks[:0] = [[plain_name(named)], ["+".join(_parts(named))] if role in SPANNING else []]
         taken = {
             part
             for other in USUAL_NAMES
             if other != role and (name := settings.column(other))
-            for part in (plain_name(name), *(_parts(name) if other in SPANNING else ()))
+            for part in (plain_name(name), *(_parts(name) if other == "time" else ()))
         }
-        for rank in ranks:
+        for rank in self._ranks(role, settings):
             parts = rank[0].split("+") if rank else []
-            if len(parts) > 1 and set(parts) <= set(plain) - taken:
+            # A session's ID may be made of the visitor's and another.
+            if len(parts) > 1 and set(parts) <= set(plain) - (set() if role == "session" else taken):
                 return [tuple(map(plain.index, parts))]
             if matches := [at for at, name in enumerate(plain) if name in rank and name not in taken]:
-                matches = [at for at in matches if names[at] == named] or matches
+                matches = [at for at in matches if names[at] == settings.column(role)] or matches
                 return [(at,) for at in (matches[:1] if role == "date" and settings.time_column else matches)]
         return []
+
+    def _ranks(self, role: str, settings: InputSettings) -> list[list[str]]:
+        named = settings.column("time" if role == "date" else role)
+        if named == NO_COLUMN or (role == "date" and named and len(_parts(named)) > 2):
+            return []
+        ranks = [rank.split() for rank in (*USUAL_NAMES[role], self.last_resorts.get(role, ""))]
+        if not named or role == "date":
+            return ranks
+        # One flag serves both files, and only one of them may use that name.
+        return [[plain_name(named)], ["+".join(_parts(named))] if role in SPANNING else [], *ranks]
 
 
 EVENT_LOG = Layout(

@@ -64,6 +64,10 @@ def scratch_database(megabytes: int = MEGABYTES) -> Iterator[Database]:
         try:
             with database.connection:
                 yield database
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl+C
+                raise KeyboardInterrupt from None
+            raise
         except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
             remedy = f"if {Path(folder).parent} is full, set TMPDIR to another folder"
             raise DataError(f"{str(error).splitlines()[0]}; {remedy}") from None

@@ -9,8 +9,9 @@ from bipnet.ingest.table import Table
 
 # Undoing something, or merely being shown an item in a list. Matched against lower-case words.
 NO_INTEREST = re.compile(
-    r"\b(remov(e|ed|al)|refund(ed|s)?|return(ed|s)?|cancel(l?ed|lation)?|delete[d]?|void(ed)?|chargeback"
-    r"|un(like|cart|favou?rite)d?|dislike[d]?|impressions?|item list|list viewed|view promotion)\b"
+    r"(?<!partially )\b(remov(e|ed|al)|refund(ed|s)?|return(ed|s)?|cancel(l?ed|lation)?"
+    r"|deleted?|void(ed)?|chargeback"
+    r"|un(like|cart|favou?rite)d?|disliked?|impressions?|item list|list viewed|view promotion)\b"
     r"|removefrom|cartremov"
 )
 

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bipnet.bundle.errors import DataError
 from bipnet.ingest import times
-from bipnet.ingest.columns import EVENT_LOG
+from bipnet.ingest.columns import EVENT_LOG, ITEM_FILE
 from bipnet.ingest.database import Database
 from bipnet.ingest.event_types import choose_event_types
 from bipnet.ingest.features import SPACED, check_labels
@@ -21,6 +22,7 @@ from bipnet.ingest.settings import InputSettings
 from bipnet.ingest.table import Table
 
 FACT = ["item", "price", "category", "brand", "title", "event_type", "quantity"]
+SURE_REPEAT = 30  # rows, among which some item comes twice
 NO_CLOCK = "NULL::DOUBLE"
 NEGATIVE = r"^([-\x{2212}(].*[1-9].*|.*[1-9].*-)$"
 # Reasons to drop a row. The first that holds is reported.
@@ -107,6 +109,7 @@ def _gather_facts(table: Table) -> None:
     )
     said = f"(FROM counted WHERE item NOT NULL AND NOT {table.repeats_header})"
     check_labels(table, said)
+    _refuse_line_numbers(table)
     choose_event_types(table, said)
     map_prices(table, said, "log_prices")
     database.run(
@@ -120,3 +123,20 @@ def _gather_facts(table: Table) -> None:
             FROM counted LEFT JOIN log_prices ON price = log_prices.text
             LEFT JOIN wanted_types ON event_type = wanted_types.text"""
     )
+
+
+def _refuse_line_numbers(table: Table) -> None:
+    """Some shops' order lines have an `item_id` that numbers the lines, and the item in another column."""
+    source = next(source for source in table.report.sources if source.columns)
+    others = [
+        name
+        for name in source.ignored
+        if name.lower() != "id" and ITEM_FILE.is_header([name], table.settings)
+    ]
+    if others and not table.settings.item_column:
+        items, rows = table.database.row("SELECT count(DISTINCT item), sum(rows) FROM counted")
+        if items == rows >= SURE_REPEAT:
+            raise DataError(
+                f"{source.name}: no value of {source.columns['item'][0]!r} comes twice, so the item may be "
+                f"{others[0]!r}; choose with --item-column"
+            )

@@ -33,7 +33,7 @@ def find_files(names: Sequence[Path]) -> list[Path]:
 
 def _matching(name: Path) -> list[Path]:
     if name.is_dir():
-        if name.suffix.lower() not in PARQUET:
+        if not holds_parquet(name):
             raise DataError(f"{name} is a folder; name its files, or a pattern such as '{name / '*.csv'}'")
         pattern = f"{glob.escape(str(name))}/**/*.parquet"
     elif name.exists():
@@ -44,6 +44,15 @@ def _matching(name: Path) -> list[Path]:
     if not paths:
         raise DataError(f"{name}: No such file" + (" matches the pattern" if "*" in pattern else ""))
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)))
+
+
+def holds_parquet(folder: Path) -> bool:
+    """As Spark and pandas write a table: parts, perhaps in folders such as day=3, and nothing else."""
+    shown = [path for path in folder.glob("[!._]*") if not (path.is_dir() and "=" in path.name)]
+    parts = folder.glob("**/*.parquet")
+    return folder.suffix.lower() in PARQUET or (
+        all(path.suffix == ".parquet" for path in shown) and any(parts)
+    )
 
 
 def kind_of(path: Path) -> str:

@@ -32,6 +32,7 @@ class Log:
     freshness: Freshness
     timeline: Timeline
     began: float  # seconds since 1970; NaN without clock times
+    ended: float
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -72,10 +73,10 @@ def read_log(
             )
         sessions, starts = _sessions(log)
         catalogue, freshness = _catalogue(database, sessions), _freshness(database)
-        (latest,) = database.row("SELECT max(seconds) FROM latest")
-    timeline = Timeline.of(sessions, catalogue.ids, starts, min(latest, written) if latest else np.nan)
+        (latest,) = database.row("SELECT coalesce(max(seconds), 'NaN') FROM latest")
+    timeline = Timeline.of(sessions, catalogue.ids, starts, float(np.minimum(latest, written)))
     reports = [table.report for table in tables]
-    return Log(sessions, catalogue, reports, freshness, timeline, float(np.fmin.reduce(starts)))
+    return Log(sessions, catalogue, reports, freshness, timeline, float(np.fmin.reduce(starts)), latest)
 
 
 def _date_files(table: Table, name: str) -> float:

@@ -11,7 +11,7 @@ from bipnet.ingest.table import Table
 # A number, with a currency's sign or code on either side. The k of 1.2k is neither.
 _CURRENCY = r"(?![kKmM]$)(?:[^\W\d]{1,3}\.?)?[^\w\s.,()+\u2212-]?"
 _AMOUNT = re.compile(
-    rf"([-\u2212(]?){_CURRENCY}([-+\u2212]?)([\d.,]*\d(?:[eE][-+]?\d+)?)(?:[.,]-)?{_CURRENCY}([-)]?)"
+    rf"([-\u2212(]?){_CURRENCY}([-+\u2212]?)([\d.,]*\d(?:[eE][-+]?\d+)?(?:[.,]-)?){_CURRENCY}([-)]?)"
 )
 _SPACING = re.compile(r"[\s'\u2019]")
 _NOTATIONS = {
@@ -65,6 +65,7 @@ def _readings(text: str) -> dict[str, float]:
     if not (match := _AMOUNT.fullmatch(_SPACING.sub("", unicodedata.normalize("NFKC", text)))):
         return {}
     before, inner, digits, after = match.groups()
+    digits = digits.replace(",-", ",00").replace(".-", ".00")
     sign = -1 if before or after or inner not in {"", "+"} else 1
     plain = {"point": digits.replace(",", ""), "comma": digits.replace(".", "").replace(",", ".")}
     return {

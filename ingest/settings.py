@@ -36,8 +36,14 @@ class InputSettings(BaseModel):
     max_session_events: int = Field(500, ge=2, le=10**9, description="a longer session is dropped as a bot's")
     shuffle_baskets: bool = Field(False, description="the rows of a session are in no real order")
 
-    date_order: Literal["day-first", "month-first"] | None = Field(None, description="how to read 03/04/2024")
+    date_order: Literal["day-first", "month-first", "year-first"] | None = Field(
+        None, description="how to read 03/04/2024"
+    )
     decimal: Literal["point", "comma"] | None = Field(None, description="the decimal mark in 1.234 or 1,234")
+    quotes: Literal["double", "backslash", "none"] | None = Field(
+        None,
+        description='within CSV quotes, a quote is "" or \\"; none if nothing is quoted (default: double)',
+    )
     encoding: str | None = Field(None, description="of the event log, such as cp1250 (default: detected)")
     items_encoding: str | None = Field(None, description="of the item file (default: detected)")
     sheet: Names = Field((), description="the log's sheet(s), where several of a workbook could be meant")

@@ -44,7 +44,7 @@ def measure(log: Log) -> dict[str, Any]:
         "sessions_with_cases": int((lengths > 1).sum()),
         "session_length": _spread(lengths),
         "first_event": _written(log.began),
-        "last_event": _written(log.timeline.until),
+        "last_event": _written(log.ended),
         "items_without_events": int((catalogue.popularity == 0).sum()),
         "items_with_price": len(prices),
         "price": _spread(prices) if len(prices) else None,

@@ -9,16 +9,18 @@ from bipnet.ingest.database import Database, literal
 from bipnet.ingest.report import Report, Source
 from bipnet.ingest.settings import InputSettings
 
-# Most values are clean already, and the tests for that cost far less than the cleaning.
+# Spreadsheets keep an ID as text with ="007" or '007. Most values are clean, and testing for that is cheap.
 TIDY = r"""
     CREATE OR REPLACE MACRO trimmed(text) AS CASE
-        WHEN unicode(text) IN (9, 32, 61, 160) OR suffix(text, ' ') OR suffix(text, chr(9))
+        WHEN unicode(text) IN (9, 32, 39, 61, 160) OR suffix(text, ' ') OR suffix(text, chr(9))
             OR suffix(text, chr(160))
-        THEN regexp_replace(trim(text, ' ' || chr(9) || chr(160)), '^="([^"]*)"$', '\1') ELSE text END;
+        THEN text.trim(' ' || chr(9) || chr(160)).regexp_replace('^="([^"]*)"$|^''(\d+)$', '\1\2')
+        ELSE text END;
 """
 MISSING = ["", "null", r"\n", "nan", "n/a", "#n/a", "(not set)"]
 # What trackers write for a stranger. Taken as an ID, it would join them all in one session.
 NOBODY = [*MISSING, "none", "undefined", "unknown", "-", "guest", "anonymous"]
+NOBODY += ["total", "totals", "grand total", "sum", "summe", "gesamt"]  # a spreadsheet's last row
 UNITS = ["year", "month", "day", "hour", "minute", "second"]
 
 

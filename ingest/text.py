@@ -4,9 +4,17 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
 from typing import IO
 
 from charset_normalizer import CharsetMatch, from_bytes
+
+from bipnet.bundle.errors import DataError
+from bipnet.ingest.files import open_bytes
+from bipnet.ingest.report import such_as
+from bipnet.ingest.table import Table
 
 BLOCK = 2**20
 SAMPLED_CELLS = 200
@@ -54,3 +62,25 @@ class Text:
 def _oddness(match: CharsetMatch) -> float:
     head_start = max(HEAD_STARTS.get(name, 0) for name in match.could_be_from_charset)
     return match.chaos - match.coherence - head_start
+
+
+@contextmanager
+def text_of(table: Table, path: Path) -> Iterator[Iterator[str]]:
+    """A file's text in blocks, with a note where its encoding was a guess."""
+    flag = table.layout.flag("encoding")
+    with open_bytes(path) as stream:
+        text = Text(stream, table.layout.setting("encoding", table.settings))
+        try:
+            blocks = iter(text)
+            if "\0" in (first := next(blocks).removeprefix("\ufeff"))[:10]:
+                raise UnicodeError
+            yield chain([first], blocks)
+        except UnicodeError:
+            raise DataError(
+                f"{path}: not {text.encoding or 'plain'} text; name its encoding with {flag}, "
+                "or end its name in .gz, .parquet or .xlsx if it is such a file"
+            ) from None
+    if text.guessed:
+        table.report.notes.append(
+            f"{path} was read as {text.encoding}{such_as(text.guessed)}; if that looks wrong, pass {flag}"
+        )

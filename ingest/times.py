@@ -1,6 +1,7 @@
 """Reads the times of an event log."""
 
 import re
+import time
 
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.database import Database
@@ -10,6 +11,7 @@ from bipnet.ingest.table import Table
 LIKE_A_TIME = re.compile(r"(?i:timestamp|(?:^|[\W_])(?:time|date|datetime|ts|at)$)|[a-z](?:Time|Date|At)$")
 REMEDY = f"write times as 2024-03-14 13:05:00, or pass --time-column {NO_COLUMN} for row order"
 DAY = 86_400
+HOURS = "%Y%m%d%H"
 
 _NAMED_MONTHS = [
     spelling.replace("%b", month)
@@ -17,7 +19,11 @@ _NAMED_MONTHS = [
     for month in ("%b", "%B")
 ]
 PLAIN_DATES = ["%Y%m%d", "%d.%m.%y", "%d.%m.%Y", *_NAMED_MONTHS]
-ORDERED_DATES = {"day-first": ["%d %m %y", "%d %m %Y"], "month-first": ["%m %d %y", "%m %d %Y"]}
+ORDERED_DATES = {
+    "day-first": ["%d %m %y", "%d %m %Y"],
+    "month-first": ["%m %d %y", "%m %d %Y"],
+    "year-first": ["%y %m %d"],
+}
 ZONES = {
     name: offset
     for offset, names in {
@@ -63,6 +69,15 @@ MACROS = rf"""
                     ELSE (MAP {ZONES})[upper(part.zone)] END AS TIMESTAMPTZ))
         + CASE WHEN upper(part.half) = 'P' AND part.clock NOT LIKE '12:%' THEN 43200
                WHEN upper(part.half) = 'A' AND part.clock LIKE '12:%' THEN -43200 ELSE 0 END;
+    CREATE MACRO on_day(day, clock) AS regexp_replace(day, '[T ]00:00:00[\d.:+Z]*$', '') || ' ' || clock;
+    CREATE MACRO joined_time(day, clock) AS CASE
+        WHEN day IS NULL OR clock IS NULL THEN coalesce(clock, day)
+        WHEN regexp_matches(clock, '^\d\d?:') THEN on_day(day, clock)
+        WHEN regexp_matches(clock, '^\d{{5,6}}$')
+            THEN on_day(day, clock[:-5] || ':' || clock[-4:-3] || ':' || clock[-2:])
+        -- 1305 or a count of steps. Either gives the order within the day.
+        WHEN regexp_matches(clock, '^\d{{1,4}}$') THEN on_day(day, '00:00:00.' || lpad(clock, 4, '0'))
+        ELSE clock END;
     CREATE MACRO whole_time(text) AS CASE
         WHEN regexp_matches(text, '{ISO}') THEN epoch(try_cast(text AS TIMESTAMPTZ))
         WHEN regexp_matches(text, '^(19|20)\d{{6}}[T ]?\d{{6}}(Z|[+-]\d+)?$')
@@ -82,20 +97,14 @@ def with_times(query: str) -> str:
 
     Those others keep their `day` as text. There are few different ones, and they settle each other's order.
     """
-    return rf"""
+    return f"""
         SELECT * EXCLUDE (whole, part), coalesce(whole, if(part.clock = '', 0, clock_of(part))) AS seconds,
                if(part.clock = '', written, part.before || ' ' || part.after) AS day,
                if(part.offset = '', nullif(trim(part.region, '[]'), ''), NULL) AS region,
                coalesce(part.clock != '', true) AS has_clock
         FROM (SELECT *, CASE WHEN whole IS NULL THEN regexp_extract(written, '{SPELT}', {PARTS}) END AS part
         FROM (SELECT *, whole_time(written) AS whole
-        FROM (SELECT * EXCLUDE ("time", "date"), CASE
-                  WHEN "date" IS NULL THEN "time"
-                  WHEN "time" IS NULL THEN "date"
-                  WHEN regexp_matches("time", '^\d\d?:')
-                      THEN regexp_replace("date", '[T ]00:00:00[\d.:+Z]*$', '') || ' ' || "time"
-                  ELSE "time" END AS written
-        FROM ({query}))))"""
+        FROM (SELECT * EXCLUDE ("time", "date"), joined_time("date", "time") AS written FROM ({query}))))"""
 
 
 def check_time_columns(table: Table) -> bool:
@@ -140,6 +149,8 @@ def read_days(table: Table) -> None:
             "pass --date-order day-first or --date-order month-first"
         )
     order = table.settings.date_order or ("day-first" if day_first >= month_first else "month-first")
+    if not table.settings.date_order:
+        _refuse_leading_years(table, order)
     # A region's offset is taken at noon, so the small hours of the two days on which clocks change are off.
     database.run(
         f"""CREATE TABLE days AS SELECT day, region, CASE WHEN region IS NULL THEN "{order}" ELSE
@@ -147,6 +158,21 @@ def read_days(table: Table) -> None:
                     AS TIMESTAMPTZ)) - 43200 END AS midnight
             FROM spelt_days"""
     )
+
+
+def _refuse_leading_years(table: Table, order: str) -> None:
+    """24-03-05 and 24-03-18 are far likelier to be days apart than years."""
+    (example,) = table.database.row(
+        f"""SELECT if(count("year-first") >= count("{order}")
+                      AND max("year-first") - min("year-first") < max("{order}") - min("{order}"),
+                      min(day), NULL)
+            FROM spelt_days"""
+    )
+    if example:
+        raise DataError(
+            f"{table.report.file}: dates such as {example.strip()!r} may begin with the year; "
+            f"pass --date-order year-first or --date-order {order}"
+        )
 
 
 def clock_seconds(database: Database, relation: str) -> str | None:
@@ -157,6 +183,12 @@ def clock_seconds(database: Database, relation: str) -> str | None:
     )
     if fractional and first >= 36_526 and last <= 73_050:  # a spreadsheet's days, from 2000 to 2099
         return f"round((moment - 25569) * {DAY}, 3)"
-    if first >= 20_000_101 and last <= 20_991_231:
-        return "epoch(try_strptime(moment::BIGINT::TEXT, '%Y%m%d'))"
+    for scale, spelling in ((1, "%Y%m%d"), (100, HOURS), (10_000, "%Y%m%d%H%M")):
+        # As Unix times, hours would lie in the future.
+        if (
+            first >= 20_000_101 * scale
+            and last < 21_000_000 * scale
+            and (scale != 100 or first > time.time())
+        ):
+            return f"epoch(try_strptime(moment::BIGINT::TEXT, '{spelling}'))"
     return UNIX_SECONDS if unix_share > 0.5 else None

@@ -11,7 +11,7 @@ from bipnet.ingest.columns import plain_name
 from bipnet.ingest.events import Events, example
 from bipnet.ingest.loading import require_rows
 from bipnet.ingest.report import such_as
-from bipnet.ingest.times import DAY
+from bipnet.ingest.times import DAY, HOURS
 
 MOST_BOTS = 0.1  # of the sessions
 
@@ -89,7 +89,7 @@ def _has_times_of_day(events: Events) -> bool:
     units = {
         plain_name(name) for source in events.table.report.sources for name in source.columns.get("time", ())
     }
-    if not events.has_clock or units & {"hour", "minute"} == {"hour"}:
+    if not events.has_clock or f"'{HOURS}'" in events.clock or units & {"hour", "minute"} == {"hour"}:
         return False
     earliest, latest, span = events.table.database.row(
         f"""SELECT min(seconds % {DAY}), max(seconds % {DAY}), max(seconds) - min(seconds)

@@ -1,50 +1,26 @@
-"""CSV and TSV."""
+"""CSV and TSV: finds the header, and copies the rows below it for DuckDB."""
 
 import csv
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
-from bipnet.bundle.errors import DataError
 from bipnet.ingest.columns import MOST_TITLE_LINES
-from bipnet.ingest.database import literal
-from bipnet.ingest.files import open_bytes
-from bipnet.ingest.report import Source, such_as
+from bipnet.ingest.formats.csv_body import SEPARATORS, Body, add_csv, refuse_swallowed_rows
+from bipnet.ingest.report import Source
 from bipnet.ingest.table import Table
-from bipnet.ingest.text import Text
+from bipnet.ingest.text import text_of
 
-SEPARATORS = ",;\t|"
 LONGEST_HEADER = 100_000
 ALIKE_LINES = 20  # that show a column's values to have one length
 SHORTEST_ALIKE = 10  # shorter values, such as prices, may be alike by chance
 
 
-@contextmanager
-def text_of(table: Table, path: Path) -> Iterator[Iterator[str]]:
-    """A file's text in blocks, with a note where its encoding was a guess."""
-    flag = table.layout.flag("encoding")
-    with open_bytes(path) as stream:
-        text = Text(stream, table.layout.setting("encoding", table.settings))
-        try:
-            blocks = iter(text)
-            yield chain([next(blocks).removeprefix("\ufeff")], blocks)
-        except UnicodeError:
-            raise DataError(
-                f"{path}: not {text.encoding or 'readable'} text throughout; name its encoding with {flag}"
-            ) from None
-    if text.guessed:
-        table.report.notes.append(
-            f"{path} was read as {text.encoding}{such_as(text.guessed)}; if that looks wrong, pass {flag}"
-        )
-
-
 def read_delimited(table: Table, path: Path) -> None:
-    # DuckDB gets the rows below the header as UTF-8 with one kind of line ending.
-    body = table.database.folder / "body.csv"
-    with text_of(table, path) as blocks, body.open("w", encoding="utf-8") as copy:
+    plain, has_quotes = table.database.folder / "body.csv", False
+    with text_of(table, path) as blocks, plain.open("w", encoding="utf-8") as copy:
         head = list(islice(StringIO(first := next(blocks)), MOST_TITLE_LINES))
         if (header := table.layout.best_header(_splittings(head), table.settings)) is None:
             table.report.sources.append(Source(str(path)))
@@ -54,41 +30,16 @@ def read_delimited(table: Table, path: Path) -> None:
         last = deque([""], maxlen=3)
         for block in chain([first[sum(map(len, head[:line])) :]], blocks):
             last.append(block)
+            has_quotes = has_quotes or '"' in block
             copy.write(block)
         if cut := _cut_in_last_field("".join(last), separator):
             copy.truncate(copy.tell() - len(cut.encode()))
-    source = add_csv(table, str(path), body, names, separator, line)
+    body = Body(plain, names, line, separator, table.settings.quotes or "double")
+    if has_quotes and not table.settings.quotes:
+        refuse_swallowed_rows(table, path, body)
+    source = add_csv(table, str(path), body)
     source.rows += bool(cut)
     table.report.drop(bool(cut), "the last row is cut short", cut)
-
-
-def add_csv(
-    table: Table, name: str, body: Path, names: list[str], separator: str, header_line: int
-) -> Source:
-    database, report, first = table.database, table.report, table.stored
-    columns = {f"c{position}": "VARCHAR" for position in range(len(names))}
-    rows = f"""read_csv({literal(body)}, delim = {literal(separator)}, columns = {columns}, header = false,
-        auto_detect = false, quote = '"', escape = '"', store_rejects = true)"""
-    source = table.add(name, names, lambda at, _: f"c{at}", rows)
-    body.unlink()
-
-    broken, line, example, swallowed = database.row(
-        """SELECT count(DISTINCT line), min(line), arg_min(csv_line, line),
-                  min(line) FILTER (error_type::VARCHAR LIKE '%QUOTE%' AND trim(csv_line, chr(10)) LIKE ?)
-           FROM reject_errors WHERE trim(csv_line, ?) != ''""",
-        "%\n%",
-        SEPARATORS + " \n\x1a",
-    )
-    database.run("DROP TABLE reject_errors; DROP TABLE reject_scans")
-    if swallowed:
-        raise DataError(f"{name}: the quote that opens on line {swallowed + header_line} is not closed")
-    if broken:
-        source.rows += broken
-        example = f"line {line + header_line}: {example.strip()}"
-        what = f"fields that do not fit the header's {len(names)}"
-        report.refuse_many(broken, what, example, "quote any value that holds the separator", source)
-        report.drop(broken, "too few or too many fields", f"{name} {example}" if first else example)
-    return source
 
 
 def _splittings(lines: list[str]) -> Iterator[tuple[list[str], tuple[str, int]]]:

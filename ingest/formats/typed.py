@@ -2,7 +2,8 @@
 
 import glob
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +12,9 @@ import orjson
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.database import literal
 from bipnet.ingest.files import COMPRESSED, open_bytes
-from bipnet.ingest.formats.delimited import text_of
 from bipnet.ingest.report import Source
 from bipnet.ingest.table import Table
+from bipnet.ingest.text import text_of
 
 LARGEST_ARRAY = 100_000_000  # bytes. DuckDB holds an array whole, where it streams lines
 MOST_SHAPES = 100_000
@@ -28,7 +29,15 @@ NUMBERS = r"""
 
 class Column(NamedTuple):
     keys: tuple[str, ...]  # that lead to it
-    kind: str  # as DuckDB names it
+    kind: str  # of one value, as DuckDB names it
+    listed_at: int = 0  # how many of the keys lead to a list, if it is one or lies in one
+
+    @property
+    def steps(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The keys that lead to it or its list, and those within an element of that list."""
+        return (
+            (self.keys[: self.listed_at], self.keys[self.listed_at :]) if self.listed_at else (self.keys, ())
+        )
 
 
 def read_parquet(table: Table, path: Path) -> None:
@@ -40,8 +49,12 @@ def read_parquet(table: Table, path: Path) -> None:
     rows = f"read_parquet({literal(glob.escape(str(plain.resolve())))})"
     relation = table.database.connection.sql(f"FROM {rows}")
     columns = list(_parquet_columns(zip(relation.columns, relation.types, strict=True)))
-    values = ["stored" + "".join('."' + key.replace('"', '""') + '"' for key in keys) for keys, _ in columns]
-    _add(table, path, columns, dict(enumerate(values)), f"{rows} AS stored")
+
+    def value(column: Column) -> str:
+        outer, inner = ("".join('."' + key.replace('"', '""') + '"' for key in keys) for keys in column.steps)
+        return f"[each{inner} FOR each IN stored{outer}]" if inner else f"stored{outer}"
+
+    _add(table, path, columns, lambda used: (list(map(value, used)), f"{rows} AS stored"))
 
 
 def read_json(table: Table, path: Path) -> None:
@@ -67,9 +80,12 @@ def read_json(table: Table, path: Path) -> None:
         raise DataError(f"{path}: its objects have over {MOST_SHAPES:,} different sets of keys")
     # Where one key has several kinds, a list sorts last and wins.
     found = [column for shape, _, _ in shapes if shape for column in _json_columns(orjson.loads(shape))]
-    kinds = dict.fromkeys((keys for keys, _ in found), "") | dict(sorted(set(found)))
-    if kinds:
-        source = _add_json(table, path, list(map(Column._make, kinds.items())), f"{lines} WHERE {is_object}")
+    columns = dict.fromkeys(column.keys for column in found) | {
+        each.keys: each for each in sorted(set(found))
+    }
+    if columns:
+        reading = partial(_json_values, f"{lines} WHERE {is_object}")
+        source = _add(table, path, list(filter(None, columns.values())), reading)
     else:
         table.report.sources.append(source := Source(str(path)))
     body.unlink()
@@ -79,32 +95,41 @@ def read_json(table: Table, path: Path) -> None:
     table.report.drop(broken, "not a whole JSON object", example)
 
 
-def _add_json(table: Table, path: Path, columns: list[Column], lines: str) -> Source:
-    positions = table.layout.match(_names(columns), table.settings, str(path))
-    used = [at for each in positions.values() for at in each]
-    pointers = (
-        "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in columns[at].keys) for at in used
-    )
-    values = {
-        at: f"cells[{place}]" if columns[at].kind == "JSON" else f"try_cast(cells[{place}] AS JSON[])"
-        for place, at in enumerate(used, 1)
-    }
-    rows = f"(SELECT json_extract(line, [{', '.join(map(literal, pointers))}]) AS cells FROM {lines})"
-    return _add(table, path, columns, values, rows)
+def _json_values(lines: str, used: list[Column]) -> tuple[list[str], str]:
+    """Each line is parsed once, for all its cells."""
+    outer, inner = zip(*(map(_pointer, column.steps) for column in used), strict=True)
+    values = [
+        f"[json_extract(each, {within}) FOR each IN try_cast(cells[{place}] AS JSON[])]"
+        if column.listed_at
+        else f"cells[{place}]"
+        for place, (column, within) in enumerate(zip(used, inner, strict=True), 1)
+    ]
+    return values, f"(SELECT json_extract(line, [{', '.join(outer)}]) AS cells FROM {lines})"
 
 
-def _add(table: Table, path: Path, columns: list[Column], values: dict[int, str], rows: str) -> Source:
-    names = _names(columns)
-    cells, kinds = [], {}
-    for role, positions in table.layout.match(names, table.settings, str(path)).items():
-        for at in positions:
-            value, kind = values[at], columns[at].kind
-            if kind.startswith(("STRUCT", "MAP")) and role in {"session", "visitor", "item"}:
-                raise DataError(f"{path}: {names[at]!r} holds objects, where the {role}'s ID is needed")
-            if kind.endswith("[]") and role == "item":  # a whole session in one row
-                value, kind = f"unnest(if(len({value}) > 0, {value}, [NULL]))", kind.removesuffix("[]")
-            cells.append(f"{value} AS c{at}")
-            kinds[at] = kind
+def _pointer(keys: tuple[str, ...]) -> str:
+    return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys) or "$")
+
+
+def _add(
+    table: Table, path: Path, columns: list[Column], reading: Callable[[list[Column]], tuple[list[str], str]]
+) -> Source:
+    """`reading` gives the SQL for some columns' values, and the relation that they come from."""
+    names = [".".join(column.keys) for column in columns]
+    positions = table.layout.match(names, table.settings, str(path))
+    used = {at: columns[at] for each in positions.values() for at in each}
+    values, rows = reading(list(used.values()))
+    item, cells, kinds = used[positions["item"][0]], [], {}
+    for (at, column), value in zip(used.items(), values, strict=True):
+        kinds[at] = column.kind
+        if column.listed_at and column.steps[0] == item.steps[0]:  # each of a row's items gets a row
+            value = f"unnest(if(len({value}) > 0, {value}, [NULL]))"
+        elif column.listed_at:  # such as a path of categories
+            value, kinds[at] = (
+                f"array_to_string([{_as_text('each', column.kind, '')} FOR each IN {value}], ' > ')",
+                "",
+            )
+        cells.append(f"{value} AS c{at}")
     table.database.run(NUMBERS)
     rows = f"(SELECT {', '.join(cells)} FROM {rows})"
     return table.add(str(path), names, lambda at, role: _as_text(f"c{at}", kinds[at], role), rows)
@@ -117,25 +142,23 @@ def _as_text(value: str, kind: str, role: str) -> str:
     return f"{macro}({value}::VARCHAR, {kind.startswith(('DOUBLE', 'FLOAT', 'DECIMAL'))})"
 
 
-def _names(columns: list[Column]) -> list[str]:
-    return [".".join(column.keys) for column in columns]
-
-
-def _parquet_columns(fields: Iterable[tuple[str, Any]], *keys: str) -> Iterator[Column]:
+def _parquet_columns(fields: Iterable[tuple[str, Any]], *keys: str, listed_at: int = 0) -> Iterator[Column]:
     for name, kind in fields:
+        depth = listed_at
+        if kind.id == "list" and not listed_at:
+            kind, depth = kind.child, len(keys) + 1
         if kind.id == "struct":
-            yield from _parquet_columns(kind.children, *keys, name)
+            yield from _parquet_columns(kind.children, *keys, name, listed_at=depth)
         else:
-            yield Column((*keys, name), str(kind))
+            yield Column((*keys, name), str(kind), depth)
 
 
-def _json_columns(shape: dict[str, Any], *keys: str) -> Iterator[Column]:
+def _json_columns(shape: dict[str, Any], *keys: str, listed_at: int = 0) -> Iterator[Column]:
     for name, kind in shape.items():
+        depth = listed_at
+        if isinstance(kind, list) and not listed_at:
+            kind, depth = kind[0], len(keys) + 1
         if isinstance(kind, dict):
-            yield from _json_columns(kind, *keys, name)
-        elif isinstance(kind, list):
-            yield Column(
-                (*keys, name), "STRUCT[]" if any(isinstance(each, dict) for each in kind) else "JSON[]"
-            )
-        else:
-            yield Column((*keys, name), "JSON")
+            yield from _json_columns(kind, *keys, name, listed_at=depth)
+        elif kind != "NULL" or not depth:  # an empty list does not say what it would hold
+            yield Column((*keys, name), "JSON", depth)

@@ -11,7 +11,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.columns import EVENT_LOG, MOST_TITLE_LINES, listed
 from bipnet.ingest.files import kind_of, open_bytes
-from bipnet.ingest.formats.delimited import add_csv
+from bipnet.ingest.formats.csv_body import Body, add_csv
 from bipnet.ingest.report import Source
 from bipnet.ingest.table import Table
 
@@ -36,7 +36,7 @@ def read_workbook(table: Table, path: Path) -> None:
             with body.open("w", encoding="utf-8", newline="") as copy:
                 used = {at: role for role, each in positions.items() for at in each}
                 csv.writer(copy, lineterminator="\n").writerows(_rows(sheet, used))
-            add_csv(table, label, body, sheet.names, ",", sheet.header_line)
+            add_csv(table, label, Body(body, sheet.names, sheet.header_line))
 
 
 def _rows(sheet: Sheet, used: dict[int, str]) -> Iterator[list[str]]:

@@ -14,7 +14,8 @@ function node(x, y, width, text) {
     "g", { class: "node" },
     svg("title", {}, text),
     svg("rect", { x: x - width / 2, y: y - 10, width, height: 20, rx: 10 }),
-    svg("text", { x, y }, letters.length > room ? `${letters.slice(0, room - 1).join("")}\u2026` : text),
+    svg("svg", { x: x - width / 2 + 2, y: y - 10, width: width - 4, height: 20 }, // it clips unusually wide letters
+      svg("text", { x: "50%", y: 10 }, letters.length > room ? `${letters.slice(0, room - 1).join("")}\u2026` : text)),
   );
 }
 
@@ -45,7 +46,7 @@ export function hypergraph(hyperedges, nameOfId, width) {
       class: `hyperedge ${column.hyperedge}`, x: column.x - column.width / 2 - 5, y: column.top,
       width: column.width + 10, height: ROW * column.values.length, rx: 15,
     }));
-  const bands = (hyperedges.features ?? []).map((edge, place) => {
+  const bands = (columns.length > 1 ? edges : []).map((edge, place) => {
     const stops = columns.filter((column) => edge[column.key]).map((column) => {
       const [y, reach] = [column.y(edge[column.key]), Math.max(0, column.width / 2 - 10)];
       return `${column.x - reach} ${y} H${column.x + reach}`;
@@ -60,9 +61,11 @@ export function hypergraph(hyperedges, nameOfId, width) {
     columns.filter(({ key }) => edge[key]).map(({ key, title, name }) => `${title} ${name(edge[key])}`).join(", "));
   return [
     svg("svg", { width, height: TOP + height + 2, role: "img", "aria-label": summary.join("; ") }, enclosures, bands, nodes),
-    hint(hyperedges.features
-      ? "The blue frame is the session hyperedge and the orange one the price hyperedge. Each band is one item's feature hyperedge."
-      : "The blue frame is the session hyperedge. This network reads no prices."),
+    hint([
+      "The blue frame is the session hyperedge.",
+      enclosures.length > 1 && "The orange one is the price hyperedge.",
+      columns.length > 1 && "Each band is one item's feature hyperedge.",
+    ].filter(Boolean).join(" ")),
   ];
 }
 

@@ -106,6 +106,7 @@ const recommend = guarded(async () => {
   answer = await askRecommend("recommend", body);
   complain("");
   learnLabels(answer.items);
+  document.body.classList.toggle("unpriced", answer.strategy === "model" && !isPriced());
   replaceRows(list, recommendedRows(answer.items, before, add), byId("category"));
   byId("strategy").textContent = strategy();
   byId("curl").textContent = curlLine(body);
@@ -115,10 +116,14 @@ const recommend = guarded(async () => {
   if (answer.model_version !== version) await showModel();
 });
 
+// A model that was trained without prices gives no item a level.
+const isPriced = () =>
+  answer.explanation?.hyperedges.price?.some(Boolean) || answer.items.some((item) => item.explanation?.price_level);
+
 function strategy() {
   if (!answer.items.length) return "No item passes these filters. A category or brand must be given in full.";
   if (answer.strategy === "popular") return "Popular items, until the session holds an item that the model knows.";
-  const parts = answer.explanation.price_levels ? "A score is interest plus price." : "This network has no price part.";
+  const parts = isPriced() ? "A score is interest plus price." : "Prices play no part here.";
   return `For a session of ${session.length}. ${parts}`;
 }
 
@@ -127,10 +132,9 @@ function draw() {
   const width = byId("hypergraph").clientWidth;
   const nameOfId = (id) => nameOf(session.find(({ item }) => item.id === id)?.item ?? { id });
   const waiting = () => [hint("Add an item to the session to see it.")];
-  const priced = levels?.some(({ level, probability }) => level && probability >= 0.001);
   byId("hypergraph").replaceChildren(...(hyperedges ? hypergraph(hyperedges, nameOfId, width) : waiting()));
-  if (priced) byId("preference").replaceChildren(...preference(levels, hyperedges.price, width));
-  else byId("preference").replaceChildren(...(hyperedges ? [hint("This version reads no prices.")] : waiting()));
+  if (levels && isPriced()) byId("preference").replaceChildren(...preference(levels, hyperedges.price, width));
+  else byId("preference").replaceChildren(...(hyperedges ? [hint("No item here has a price level.")] : waiting()));
 }
 
 async function showModel() {

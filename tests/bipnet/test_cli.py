@@ -1,13 +1,16 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
 from bipnet import Recommender
 from bipnet.cli import main
+from bipnet.ingest.database import scratch_database
 from tests.shops import bipnet, running
 
 
@@ -142,6 +145,17 @@ def test_a_stopped_export_leaves_nothing_behind(run, tmp_path):
     assert process.returncode == 130
     assert list(versions.parent.rglob("[!.]*")) == [versions]
     assert not list(versions.iterdir())
+
+
+def test_an_interruption_inside_a_query_is_one_line(monkeypatch, capsys):
+    def read_for_long(*_):
+        with scratch_database() as database:
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            database.run("SELECT max(hash(range)) FROM range(100_000_000_000)")
+
+    monkeypatch.setattr("bipnet.ingest.log.read_log", read_for_long)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # pytest keeps its own handlers
+    assert (main(["inspect", "log.csv"]), capsys.readouterr().err) == (130, "bipnet: interrupted\n")
 
 
 def test_an_unknown_variable_is_an_error():

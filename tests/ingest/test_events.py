@@ -64,6 +64,7 @@ def test_event_types_can_be_chosen(read):
         ("2024-03-02T00:00:00+01:00", "2024-04-05T00:00:00+02:00"),
         ("02.03.2024", "05.04.2024"),
         ("20240302", "20240405"),
+        ("2024030209", "2024040517"),
         ("1", "2"),
     ],
 )
@@ -86,6 +87,8 @@ def test_a_last_row_that_ends_within_its_last_field_is_dropped_but_a_whole_one_i
 def test_a_session_may_take_two_columns(read):
     text = "user,visit,item\nann,1,a\nbob,1,b\nann,1,c\nann,2,d\n"
     assert contents(read(text, session_column="user,visit"))[0] == [["a", "c"], ["b"], ["d"]]
+    analytics = text.replace("user,visit", "user_pseudo_id,session_id")
+    assert contents(read(analytics))[0] == [["a", "c"], ["b"], ["d"]]
 
 
 def test_baskets_are_shuffled_only_when_declared_and_then_the_same_whatever_their_order(read):

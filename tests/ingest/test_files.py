@@ -129,7 +129,7 @@ def test_a_pattern_leaves_out_the_item_file_and_a_parquet_folder_is_its_parts(tm
     write(tmp_path / "log.csv")
     items = write(tmp_path / "items.csv", ["item"], [["007"], ["7"], ["caf\u00e9"]])
     assert contents(read_log(tmp_path / "*.csv", items)) == EXPECTED
-    (folder := tmp_path / "log.parquet").mkdir()
+    (folder := tmp_path / "table").mkdir()
     (folder / "_SUCCESS").touch()
     write(folder / "part-0.parquet", rows=TYPED[:2])
     write(folder / "part-1.parquet", rows=TYPED[2:])
@@ -163,6 +163,34 @@ def test_nested_json_a_broken_line_and_a_session_as_a_list(tmp_path):
     )
     for log in map(read_log, (lists, stored)):
         assert (contents(log)[0], list(log.reports[0].dropped)) == ([["007", "7"]], ["no item"])
+
+
+def test_each_item_of_a_list_of_objects_is_an_event(tmp_path):
+    shared = {
+        "user_pseudo_id": "1.2",
+        "device": {"category": "mobile"},
+        "params": [{"key": "a"}, {"key": "b"}],
+    }
+    lists = [
+        [],
+        [
+            {"item_id": "007", "price": 1.234, "item_category": "boots"},
+            {"item_id": "7", "item_category": "hats"},
+        ],
+        [{"item_id": "8", "price": 5}],
+    ]
+    events = [
+        shared | {"event_timestamp": 1_700_000_000_000_000 + at, "items": each}
+        for at, each in enumerate(lists)
+    ]
+    lines = write_lines(tmp_path / "log.jsonl", events)
+    for log in map(read_log, (lines, write_parquet(tmp_path / "log.parquet", f"FROM '{lines}'"))):
+        assert contents(log) == (
+            [["007", "7", "8"]],
+            {"007": (1.234, "boots", None), "7": (None, "hats", None), "8": (5, None, None)},
+        )
+    paths = write_lines(lines, [{"session": 1, "item": "a", "categories": ["men", "boots"]}])
+    assert contents(read_log(paths))[1] == {"a": (None, "men > boots", None)}
 
 
 def test_a_workbook_may_hold_the_log_and_the_items_and_several_sheets_must_be_named(tmp_path):
@@ -222,7 +250,6 @@ def test_a_file_that_threads_share_keeps_its_order(tmp_path, kind):
     [
         ({"a.xlsx": "session,item"}, "a.xlsx: cannot be read"),
         ({"a.jsonl": "session,item\n1,a\n"}, "no whole JSON object"),
-        ({"a.jsonl": '{"session": 1, "items": [{"id": 2}]}'}, "'items' holds objects"),
         ({"a.csv": "session,item,time\n1,a,1", "b.csv": "session,item\n1,a"}, "b.csv: has no time column"),
         ({}, "No such file matches"),
     ],

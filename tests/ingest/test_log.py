@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bipnet.bundle.errors import DataError
 from bipnet.ingest.log import read_log
+from bipnet.ingest.settings import InputSettings
 from tests.ingest.logs import CLEAN, EXPECTED, contents
 from tests.shops import write_csv
 
@@ -26,6 +27,12 @@ SAVED_AS = {
     "no session": CLEAN + "(not set),x,2024-03-02,,,\nundefined,x,2024-03-02,,,\n",
     "title that looks like a header": "Order,Product\n" + CLEAN,
     "IDs kept as text by a formula": CLEAN.replace("007", '="007"'),
+    "IDs kept as text by an apostrophe": CLEAN.replace("007", "'007"),
+    "totals": CLEAN + "Total,4,2024-03-14,1241.4,,\n",
+    "whole amounts with a dash": CLEAN.replace("1200.5", '"1.200,50"').replace(",21,", ',"21,-",'),
+    "flattened": CLEAN.replace("item_id", "properties.sku").replace(
+        "price,category,brand", "properties.price,properties.category,properties.brand"
+    ),
     "delivered twice": CLEAN + CLEAN.partition("\n")[2],
     "cut in a quoted field": CLEAN + 's3,x,2024-03-15,1,hats,"ac',
     "cut in a character": CLEAN.encode() + "s3,caf\u00e9".encode()[:-1],
@@ -90,6 +97,7 @@ def test_times_in_any_usual_spelling_give_one_order(read, spelling):
         "1720958700",
         "1720958700000",
         "20240714120500",
+        "202407141205",
     ],
 )
 def test_one_moment_in_any_zone_is_the_same_moment(read, written):
@@ -104,6 +112,7 @@ def test_one_moment_in_any_zone_is_the_same_moment(read, written):
         ("year,month,day,time", "2024,July,14,12:05", None),
         ("day,month,year,hour,minute", "14,7,2024,12,5", "day,month,year,hour,minute"),
         ("jahr,monat,tag,stunde,min", "2024,7,14,12,5", ["jahr", "monat", "tag", "stunde", "min"]),
+        ("date,time", "20240714,120500", None),
         ("datum,uhrzeit", "14.07.2024,12:05", "datum,uhrzeit"),
     ],
 )
@@ -114,7 +123,8 @@ def test_a_time_may_span_columns(read, names, values, named):
 def test_zones_and_a_date_column_count(read):
     zoned = "session,item,time\ns,b,2024-01-01T09:00:00-05:00\ns,a,2024-01-01T12:00:00+01:00"
     apart = "session,item,date,time\ns,b,2024-01-02,08:00\ns,a,2024-01-01,09:00"
-    assert contents(read(zoned))[0] == contents(read(apart))[0] == [["a", "b"]]
+    short = apart.replace("08:00", "800").replace("09:00", "900")
+    assert contents(read(zoned))[0] == contents(read(apart))[0] == contents(read(short))[0] == [["a", "b"]]
 
 
 IDS = st.text('07a,;"\u00e9\n', min_size=1, max_size=4).filter(lambda text: text == text.strip())
@@ -127,7 +137,7 @@ def test_without_times_row_order_is_the_order_and_ids_stay_text(tmp_path_factory
     sessions = {}
     for session, item in rows:
         sessions.setdefault(session, []).append(item)
-    assert contents(read_log(path))[0] == list(sessions.values())
+    assert contents(read_log(path, settings=InputSettings(quotes="double")))[0] == list(sessions.values())
 
 
 def test_the_item_file_wins_and_decides_what_is_on_sale(read):
@@ -160,6 +170,28 @@ def test_flags_name_unusual_columns_and_settle_what_is_ambiguous(read):
     assert contents(read("session,item,date\ns,b,2024-02-01\ns,a,2024-01-01", time_column="date"))[0] == [
         ["a", "b"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("titles", "quotes", "cause"),
+    [
+        (['"Deluxe oven', "Sock", "Hat", 'TV 32"'], "none", "seems to hold whole rows"),
+        (['"Best" sock', '"Best" hat'], "none", "stray quote"),
+        (['"12\\" pizza"', '"9\\" pizza"'], "backslash", "quote"),
+    ],
+)
+def test_other_ways_with_quotes_lose_no_row_and_have_a_flag(read, titles, quotes, cause):
+    text = "session\titem\ttitle\n" + "".join(f"s\t{item}\t{title}\n" for item, title in enumerate(titles))
+    with pytest.raises(DataError, match=f"{cause}.*--quotes {quotes}"):
+        read(text)
+    expected = titles if quotes == "none" else ['12" pizza', '9" pizza']
+    assert read(text, quotes=quotes).catalogue.titles == expected
+
+
+def test_a_title_may_have_line_breaks_and_a_date_a_short_year_first(read):
+    text = 'session,item,date,title\ns,b,24-04-01,"Warm,\nsoft"\ns,a,24-03-18,\n'
+    log = read(text, date_order="year-first")
+    assert (contents(log)[0], log.catalogue.titles) == ([["a", "b"]], [None, "Warm,\nsoft"])
 
 
 def test_each_file_has_its_own_encoding(read):
@@ -207,6 +239,9 @@ def test_a_row_cut_short_is_dropped_and_reported(read):
         (CLEAN, b"item\ncaf\xe9\n", {"items_encoding": "utf-8"}, "--items-encoding"),
         ("session,item\n1,4.00638E+12", None, {}, "rounded"),
         ("session,item,viewed_at\n1,a,2024-01-01", None, {}, "--time-column 'viewed_at'"),
+        ("session,item,date\n1,a,24-03-05\n1,b,24-03-18", None, {}, "--date-order year-first"),
+        ("order,item_id,sku\n" + "".join(f"1,{n},a\n" for n in range(40)), None, {}, "may be 'sku'"),
+        (b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\xcb", None, {}, r"in \.gz"),
         ("session,item,category\n1,a,2.10381E+18", None, {}, "category ID.*rounded"),
         ("session,item,event\n1,a,view", None, {"event_types": "buy"}, "no event is of type 'buy'.*'view'"),
         ("session,item,event\n1,a,view\n1,b,cart", None, {"event_types": "view,carts"}, "type 'carts'"),

@@ -98,7 +98,7 @@ def test_a_session_by_keyboard_with_its_parts_drawings_prices_and_filters(page, 
     after = shown_as_curl_answers(page, '{"id":"007","price":94.5}')
     level = after["explanation"]["hyperedges"]["price"][0]
     assert level > before["explanation"]["hyperedges"]["price"][0]
-    assert page.locator("#hypergraph svg").get_attribute("aria-label").startswith(f"level {level},")
+    assert page.locator("#hypergraph > svg").get_attribute("aria-label").startswith(f"level {level},")
     assert admin.get("/items/007").json()["price"] == 12
 
     page.get_by_role("combobox", name="Category").fill("BOOTS")
