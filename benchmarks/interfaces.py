@@ -75,6 +75,8 @@ def time_requests(data: Path, models: Path) -> None:
             recommender.similar,
             lambda item: client.get(f"/items/{quote(item)}/similar"),
         )
+        for name, queries in (("search, found", ids[:300]), ("search, nothing found", ["nothing"] * 50)):
+            row(name, queries, recommender.search, lambda query: client.get("/items", params={"q": query}))
 
 
 def time_writes(models: Path) -> None:

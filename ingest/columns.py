@@ -101,7 +101,6 @@ class Layout:
         self, lines: Iterable[tuple[list[str], Place]], settings: InputSettings
     ) -> tuple[list[str], Place] | None:
         """The line that names the most columns. If none will do, the nearest, for a message to list."""
-
         ranks = [rank for role in self.roles for rank in self._ranks(role, settings)]
         telling = {part for rank in ranks for name in rank for part in name.split("+")}
 

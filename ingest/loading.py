@@ -3,7 +3,7 @@
 import csv
 import lzma
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -59,13 +59,13 @@ def require_rows(table: Table) -> None:
         raise DataError(f"{table.report.file}: no row is {f'left; {why}' if why else 'under the header'}")
 
 
-def require_named_columns(tables: Sequence[Table]) -> None:
+def require_named_columns(tables: Sequence[Table], excused: Collection[str] = ()) -> None:
     """A flag that names a column of no file is a mistake, not something to pass over."""
     sources = [source for table in tables for source in table.report.sources]
     for role in USUAL_NAMES:
         named = tables[0].settings.column(role)
         found = {plain_name(",".join(source.columns[role])) for source in sources if role in source.columns}
-        if named and named != NO_COLUMN and plain_name(named) not in found:
+        if named and named != NO_COLUMN and role not in excused and plain_name(named) not in found:
             unused = list(dict.fromkeys(name for source in sources for name in source.ignored))
             raise DataError(
                 f"{column_flag(role)}: no column {named!r}; those not in use are: {listed(unused)}"

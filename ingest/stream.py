@@ -1,6 +1,6 @@
 """Hands out a log's sessions a page at a time, in memory that does not grow with the log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -54,8 +54,11 @@ class SessionStream:
 
 
 @contextmanager
-def stream_sessions(names: Sequence[Path], settings: InputSettings) -> Iterator[SessionStream]:
+def stream_sessions(
+    names: Sequence[Path], settings: InputSettings, excused: Collection[str] = ()
+) -> Iterator[SessionStream]:
+    """The columns that are named for the `excused` roles need not be there."""
     with scratch_database(MEGABYTES_A_THREAD) as database:
         events = read_events(database, find_files(names), settings)
-        require_named_columns([events.table])
+        require_named_columns([events.table], excused)
         yield SessionStream(events)

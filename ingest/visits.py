@@ -19,10 +19,12 @@ MOST_BOTS = 0.1  # of the sessions
 def group_sessions(events: Events, longest: int) -> None:
     """Sessions come in the order of their first events. File order breaks ties."""
     database = events.table.database
+    if _has_times_of_day(events):
+        _drop_repeated(events)
     _cut(events)
     database.run(
         """CREATE TABLE lengths AS
-            SELECT session, min(struct_pack(moment, "row")) AS first, min(seconds) AS start,
+           SELECT session, min(struct_pack(moment, "row")) AS first, min(seconds) AS start,
                   count(*) AS length
            FROM visits GROUP BY session"""
     )
@@ -48,17 +50,21 @@ def ordered(events: Events, columns: str, joined: str) -> str:
                ORDER BY place, {within}"""
 
 
+def _drop_repeated(events: Events) -> None:
+    database = events.table.database
+    (count,) = database.row(
+        f"""CREATE TABLE repeated AS SELECT row FROM events WHERE has_clock AND {events.clock} NOT NULL
+            QUALIFY row_number() OVER (PARTITION BY who, {events.clock}, sameness ORDER BY row) > 1"""
+    )
+    if count:
+        (row,) = database.row("SELECT min(row) FROM repeated")
+        events.table.report.drop(count, "delivered twice", example(database, row))
+        database.run("DELETE FROM events WHERE row IN (FROM repeated)")
+
+
 def _cut(events: Events) -> None:
     database, report, settings = events.table.database, events.table.report, events.table.settings
     moment = f"coalesce({events.clock}, moment)"
-    if _has_times_of_day(events):
-        repeated = f"""SELECT row FROM events WHERE has_clock AND {events.clock} NOT NULL
-            QUALIFY row_number() OVER (PARTITION BY who, {moment}, sameness ORDER BY row) > 1"""
-        database.run(f"CREATE TABLE repeated AS {repeated}")
-        if (counted := database.row("SELECT count(*), min(row) FROM repeated"))[0]:
-            report.drop(counted[0], "delivered twice", example(database, counted[1]))
-            database.run("DELETE FROM events WHERE row IN (FROM repeated)")
-
     visits = f"SELECT row, fact, {moment} AS moment, {events.clock} AS seconds, who, is_visitor FROM events"
     count, row = database.row("SELECT count(*), min(row) FROM events WHERE is_visitor")
     if count and not events.has_clock:

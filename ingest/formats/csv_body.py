@@ -23,10 +23,8 @@ class Body(NamedTuple):
     quotes: str = "double"
 
     def rows(self, on_errors: str) -> str:
-        columns, (quote, escape) = (
-            {f"c{at}": "VARCHAR" for at in range(len(self.names))},
-            QUOTING[self.quotes],
-        )
+        columns = {f"c{at}": "VARCHAR" for at in range(len(self.names))}
+        quote, escape = QUOTING[self.quotes]
         return f"""read_csv({literal(self.path)}, delim = {literal(self.separator)}, columns = {columns},
             header = false, auto_detect = false, quote = '{quote}', escape = '{escape}',
             {on_errors} = true)"""

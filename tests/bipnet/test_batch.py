@@ -55,6 +55,7 @@ def test_parquet_holds_what_the_recommender_answers_in_the_order_of_the_sessions
     recommend, recommender, monkeypatch
 ):
     monkeypatch.setattr("bipnet.ingest.stream.PAGE", 2)
+    monkeypatch.setenv("BIPNET_BRAND_COLUMN", "only in the item file")
     code, _, progress = recommend("in.csv --out out.parquet -k 7")
     written = by_session("out.parquet")
     assert (code, list(written)) == (0, list(SESSIONS))
@@ -123,6 +124,7 @@ def test_no_text_begins_a_formula_whichever_separator_a_spreadsheet_expects(text
         ("in.csv --out out.xlsx", ".parquet, .csv"),
         ("in.csv --out out.csv -k 0", "k: "),
         ("in.csv --out out.csv --brands nobody", "no item has the brand 'nobody'"),
+        ("in.csv --out out.csv --price-column cost", "no column 'cost'"),
         ("missing.csv --out out.csv", "No such file"),
     ],
 )
