@@ -11,7 +11,7 @@ from benchmarks.common import parser
 from bipnet.evaluation.results import NETWORK_ALONE
 from bipnet.ingest.log import read_log
 from bipnet.model.settings import Refinement, TrainingSettings
-from bipnet.model.trainer import rehearse
+from bipnet.model.trainer import Training
 
 Changes = dict[str, Any]
 
@@ -54,7 +54,7 @@ def score(data: Path, changes: Changes) -> list[list[float]]:
     """P@20 and MRR@20 of the network alone, and then of the model as it would be exported."""
     torch.set_num_threads(1)
     log = read_log(data / "train.csv.gz", data / "items.csv.gz")
-    results = rehearse(log, TrainingSettings(**changes)).results
+    results = Training(log, TrainingSettings(**changes)).rehearse().results
     stages = [results["baselines"].get(NETWORK_ALONE, results), results][: 1 + changes.get("ranker", True)]
     return [[stage["precision_at_20"], stage["mrr_at_20"]] for stage in stages]
 

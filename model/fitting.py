@@ -1,6 +1,7 @@
 """Fits a network to sessions, one step at a time."""
 
 import copy
+import json
 import math
 from collections.abc import Callable
 
@@ -9,14 +10,14 @@ import torch
 from torch import Tensor
 
 from bipnet.bundle.arrays import Floats, Ints
-from bipnet.bundle.errors import ExportError
+from bipnet.bundle.errors import ExportError, SettingsError
 from bipnet.ingest.sessions import Sessions
-from bipnet.model.loss import Cases
+from bipnet.model import team
 from bipnet.model.network import Network, network_class
 from bipnet.model.nodes import Nodes
-from bipnet.model.preferences import Edges
+from bipnet.model.resumption import State
 from bipnet.model.settings import TrainingSettings
-from bipnet.model.subgraph import Renumbering
+from bipnet.model.step import StepLoss
 
 MIN_STEPS_PER_EPOCH = 200
 MIN_BATCH = 32
@@ -78,7 +79,10 @@ class Fitting:
         cold = network.tensor(np.flatnonzero(events == 0))
         network.table("item")[cold] = 0
         self.averaged = copy.deepcopy(network).eval()
-        self.renumber = Renumbering(len(events))
+        self.loss = StepLoss(network, sessions, device)
+        self.shared_loss = team.in_step(self.loss)
+        if team.rank():  # all begin with the same weights, but drop out different values
+            torch.manual_seed(settings.seed + team.rank())
         self.sampler = NegativeSampler(events, settings.negatives, self.random)
         self.adam = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
         self.adagrads = {
@@ -86,62 +90,70 @@ class Fitting:
             for name in network.table_names
         }
         self.adagrads["item"].freeze(cold)
-        self.snapshots = 0
+        self.epochs = self.cases_done = self.snapshots = 0
+        self.order, self.steps, self.total = sessions.cases, 0, 0.0  # of the epoch under way
 
-    def epoch(self, advance: Callable[[int], object]) -> float:
-        """Trains on every case once and returns the mean loss."""
-        cases = self.random.permutation(self.sessions.cases)
-        size = min(self.settings.batch_size, max(len(cases) // MIN_STEPS_PER_EPOCH, MIN_BATCH))
-        batches = np.array_split(cases, math.ceil(len(cases) / size))
+    def epoch(self, advance: Callable[[int], object], pause: Callable[[], object] = lambda: None) -> float:
+        """Trains on the cases left in this epoch and returns its mean loss. `pause` may take the `state`."""
+        if not self.steps:
+            self.order, self.total = self.random.permutation(self.sessions.cases), 0.0
+        size = min(self.settings.batch_size, max(len(self.order) // MIN_STEPS_PER_EPOCH, MIN_BATCH))
+        batches = np.array_split(self.order, math.ceil(len(self.order) / size))
+        if len(batches[-1]) < team.size():
+            raise SettingsError(f"steps of {len(batches[-1])} cases are too few for {team.size()} processes")
         between_snapshots = math.ceil(len(batches) / SNAPSHOTS_PER_EPOCH)
-        total = 0.0
-        for left, batch in zip(reversed(range(len(batches))), batches, strict=True):
-            total += self.step(batch) * len(batch)
-            if left % between_snapshots == 0:
+        for batch in batches[self.steps :]:
+            self.total += self.step(batch) * len(batch)
+            self.steps += 1
+            self.cases_done += len(batch)
+            if (len(batches) - self.steps) % between_snapshots == 0:
                 self._snapshot()
             advance(len(batch))
-        if not math.isfinite(total):
+            pause()
+        if not math.isfinite(self.total):
             raise ExportError("training diverged; lower --learning-rate or --embedding-rate")
-        return total / len(cases)
+        self.epochs, self.steps = self.epochs + 1, 0
+        return self.total / len(self.order)
 
     def step(self, batch: Ints) -> float:
-        network, touched = self.network, {}
-
-        def read(name: str, rows: Tensor) -> Tensor:
-            values = network.table(name).index_select(0, rows).requires_grad_()
-            touched[name] = rows, values
-            return values
-
-        prefixes, hyperedges = self.sessions.prefixes(batch, self.settings.max_length)
-        sampled, log_chances = self.sampler.draw()
-        items, places = self._sampled_first(sampled, prefixes, self.sessions.items[batch])
-        seen, targets = map(network.tensor, places)
-        edges = Edges(*map(network.tensor, hyperedges))
-
-        convolved = network.convolve(items, read)
-        vectors = network.item_vectors(convolved.items)
-        levels = network.tensor(network.nodes.features["price"][items])
-        intent = network.encoder(vectors.index_select(0, seen), levels[seen], convolved.levels, edges)
-        embeddings = network.item_embeddings(vectors, read("bias", network.tensor(items)), levels)
-        cases = Cases(seen, edges, targets, network.tensor(log_chances), embeddings, levels)
-        loss = network.loss(convolved, intent, cases)
-
+        """Each process takes a share of the cases, and all make the same update."""
+        share = np.array_split(batch, team.size())[team.rank()]
+        loss = self.shared_loss(share, *self.sampler.draw()) * len(share)
         self.adam.zero_grad()
-        torch.autograd.backward(loss * len(batch))
+        torch.autograd.backward(loss * team.size())  # the layers' gradients are averaged, and a sum is meant
         self.adam.step()
-        for name, (rows, values) in touched.items():
+        for name, (rows, values) in self.loss.touched.items():
             assert values.grad is not None
-            self.adagrads[name].step(rows, values.grad)
-        return loss.item()
+            self.adagrads[name].step(*team.summed_rows(rows, values.grad.div_(team.size())))
+        return team.summed(loss.detach()).item() / len(batch)
 
-    def _sampled_first(self, sampled: Ints, *others: Ints) -> tuple[Ints, list[Ints]]:
-        """The distinct items of a step, the sampled ones first, and the others' places among them."""
-        items, (sampled, *groups) = self.renumber(sampled, *others)
-        unsampled = np.ones(len(items), dtype=np.bool_)
-        unsampled[sampled] = False
-        order = unsampled.argsort(kind="stable")
-        place = order.argsort()
-        return items[order], [place[group] for group in groups]
+    def state(self) -> State:
+        return {
+            "network": self.network.state_dict(),
+            "averaged": self.averaged.state_dict(),
+            "adam": self.adam.state_dict(),
+            "squares": {name: each.squares for name, each in self.adagrads.items()},
+            "counts": [self.epochs, self.steps, self.cases_done, self.snapshots, self.total],
+            "order": torch.from_numpy(self.order),
+            "random": json.dumps(self.random.bit_generator.state),
+            "dropout": {self.device.type: self._dropout.get_state()},
+        }
+
+    def restore(self, state: State) -> None:
+        self.network.load_state_dict(state["network"])
+        self.averaged.load_state_dict(state["averaged"])
+        self.adam.load_state_dict(state["adam"])
+        for name, squares in state["squares"].items():
+            self.adagrads[name].squares.copy_(squares)
+        self.epochs, self.steps, self.cases_done, self.snapshots, self.total = state["counts"]
+        self.order, self.random.bit_generator.state = state["order"].numpy(), json.loads(state["random"])
+        if not team.rank() and self.device.type in state["dropout"]:
+            self._dropout.set_state(state["dropout"][self.device.type])
+
+    @property
+    def _dropout(self) -> torch.Generator:
+        on_cuda = self.device.type == "cuda"
+        return torch.cuda.default_generators[self.device.index or 0] if on_cuda else torch.default_generator
 
     @torch.no_grad()
     def _snapshot(self) -> None:

@@ -1,6 +1,7 @@
 """The second stage: a few small perceptrons, whose mean corrects the network's score of each candidate."""
 
 import math
+from typing import Self
 
 import numpy as np
 import torch
@@ -27,6 +28,12 @@ class Ranker(nn.Module):
         self.second_bias = nn.Parameter(torch.zeros(MEMBERS, HIDDEN[1], 1))
         self.last = nn.Parameter(torch.zeros(MEMBERS, 1, HIDDEN[1]))  # it starts out as the network alone
         self.low, self.high, self.mean, self.scale = (nn.Buffer(torch.zeros(inputs, 1)) for _ in range(4))
+
+    @classmethod
+    def of(cls, weights: dict[str, Tensor]) -> Self:
+        ranker = cls(len(weights["mean"]))
+        ranker.load_state_dict(weights)
+        return ranker.eval()
 
     def standardise(self, sample: Tensor) -> None:
         """`sample` is [feature, candidate]. A feature that never varies is ignored."""

@@ -84,11 +84,8 @@ class Run:
         if "newcomers.usual_bias" in weights:
             network.add_newcomers()
         network.load_state_dict(weights)
-        ranker, scores = None, (folder / REPORT).with_suffix(".json")
-        if (folder / RANKER).exists():
-            weights = load_weights(folder / RANKER)
-            ranker = Ranker(len(weights["mean"]))
-            ranker.load_state_dict(weights)
+        ranker = Ranker.of(load_weights(folder / RANKER)) if (folder / RANKER).exists() else None
+        scores = (folder / REPORT).with_suffix(".json")
         results = orjson.loads(scores.read_bytes()) if scores.exists() else None
         return cls(
             network.eval(),

@@ -1,6 +1,7 @@
 """What can be set about the network and its training."""
 
 import math
+import os
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -13,6 +14,11 @@ Ablation = Literal[
     "price", "category", "brand", "logistic-levels", "co-occurrence", "gates", "multi-task", "contrastive"
 ]
 Part = Literal[Ablation, Refinement]
+
+
+def launched_rank() -> int | None:
+    """This process's number under `torchrun`."""
+    return int(os.environ["RANK"]) if "TORCHELASTIC_RUN_ID" in os.environ else None
 
 
 class TrainingSettings(BaseModel):

@@ -54,7 +54,7 @@ class HGCC(Network):
             own, company = gather(states, layer).values()
             initial = own if states is initial else initial.index_select(0, layer.nodes[: len(own)])
             spread = torch.lerp(company, own, shares)  # Q X
-            states = torch.lerp(spread, initial, self.settings.residual) @ theta  # Eq. 1
+            states = (torch.lerp(spread, initial, self.settings.residual) @ theta).float()  # Eq. 1
         return Convolved(states, states.new_zeros(self.nodes.sizes["price"], 1), (initial, company))
 
     def loss(self, convolved: Convolved, intent: Intent, cases: Cases) -> Tensor:

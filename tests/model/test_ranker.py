@@ -5,11 +5,15 @@ import pytest
 
 from bipnet.evaluation.results import NETWORK_ALONE
 from bipnet.ingest.sessions import Sessions
-from bipnet.model import trainer
+from bipnet.model import rehearsal, trainer
 from bipnet.model.second_stage import SecondStage
 from tests.shops import SMALL
 
 ONE_EPOCH = SMALL.model_copy(update={"max_epochs": 1})
+
+
+def rehearse(log):
+    return trainer.Training(log, ONE_EPOCH).rehearse()
 
 
 def pairs(seed):
@@ -22,13 +26,13 @@ def pairs(seed):
 @pytest.mark.parametrize("leak", [None, "count_history", "Fitting"])
 def test_the_rankers_features_cannot_see_their_targets(log, monkeypatch, leak):
     """Other targets must give the very same features, unless a leak is planted in the counts or weights."""
-    given, count_history, fitting = [], trainer.count_history, trainer.Fitting
+    given, count_history, fitting = [], rehearsal.count_history, trainer.Fitting
 
     def keep_candidates(candidates, *_):
         given.append(candidates)
         return SecondStage(None, "")
 
-    monkeypatch.setattr(trainer, "fit_second_stage", keep_candidates)
+    monkeypatch.setattr(rehearsal, "fit_second_stage", keep_candidates)
     for seed in (1, 2):
         everything = pairs(seed)
         leaks = {
@@ -36,12 +40,12 @@ def test_the_rankers_features_cannot_see_their_targets(log, monkeypatch, leak):
             "Fitting": lambda nodes, _, *rest, everything=everything: fitting(nodes, everything, *rest),
         }
         if leak:
-            monkeypatch.setattr(trainer, leak, leaks[leak])
+            monkeypatch.setattr(trainer if leak == "Fitting" else rehearsal, leak, leaks[leak])
         # The catalogue's own popularity counts the held-out sessions too.
         catalogue = replace(
             log.catalogue, popularity=np.bincount(everything.items, minlength=len(log.catalogue))
         )
-        trainer.rehearse(replace(log, sessions=everything, catalogue=catalogue), ONE_EPOCH)
+        rehearse(replace(log, sessions=everything, catalogue=catalogue))
 
     first, second = given
     assert (first.trial.targets != second.trial.targets).mean() > 0.9
@@ -61,12 +65,12 @@ def test_the_ranker_is_kept_for_a_gain_on_cases_that_it_did_not_learn_from(run):
 def test_the_ranker_is_left_out_where_there_is_nothing_to_learn(log):
     random = np.random.default_rng(0)
     noise = np.concatenate([random.permutation(80)[:2] for _ in range(8000)])
-    stage = trainer.rehearse(replace(log, sessions=Sessions(noise, np.full(8000, 2))), ONE_EPOCH).second_stage
+    stage = rehearse(replace(log, sessions=Sessions(noise, np.full(8000, 2)))).second_stage
     assert stage.ranker is None
     assert "no clear gain" in stage.summary
 
 
 def test_the_ranker_is_left_out_of_a_tiny_log(log):
-    stage = trainer.rehearse(replace(log, sessions=log.sessions.split(2700)[0]), ONE_EPOCH).second_stage
+    stage = rehearse(replace(log, sessions=log.sessions.split(2700)[0])).second_stage
     assert stage.ranker is None
     assert "too few cases" in stage.summary

@@ -7,8 +7,12 @@ import torch
 from bipnet.bundle.errors import DataError, ExportError, SettingsError
 from bipnet.ingest.log import read_log
 from bipnet.model.settings import TrainingSettings
-from bipnet.model.trainer import rehearse, train
+from bipnet.model.trainer import Training, train
 from tests.shops import SMALL, write_csv
+
+
+def rehearse(log, settings):
+    return Training(log, settings).rehearse()
 
 
 def weights(run):
