@@ -42,7 +42,9 @@ def request_of(settings: BatchSettings) -> RecommendRequest:
 class Scorer:
     def __init__(self, bundle: Path, settings: BatchSettings, out: Path) -> None:
         threadpool_limits(1)  # more cores take more workers
-        self._recommender = Recommender.load(bundle, store=settings.store, redis_url=settings.redis_url)
+        self._recommender = Recommender.load(
+            bundle, store=settings.store, redis_url=settings.redis_url, device=settings.device
+        )
         self._catalogue, self._rows = self._recommender.shelf.catalogue, Rows(self._recommender, out)
         self._run = min(MOST_PER_RUN, max(SESSIONS_PER_RUN, SCORES_PER_RUN // len(self._catalogue)))
         self._request = request_of(settings)

@@ -5,6 +5,7 @@ Imports are local: serving must not load torch or DuckDB, and a bad file should 
 
 import json
 import shlex
+import shutil
 import signal
 import sys
 from argparse import Namespace
@@ -14,24 +15,27 @@ from pathlib import Path
 from bipnet import steps
 from bipnet.bundle.contents import REPORT, Bundle
 from bipnet.bundle.errors import SettingsError
-from bipnet.bundle.versions import LIVE, find_bundle, new_name
+from bipnet.bundle.versions import UNFINISHED, find_bundle, new_name
 from bipnet.configuration import Configuration, ReportSettings, StorageSettings
 from bipnet.ingest.columns import FEATURES
 from bipnet.ingest.settings import NO_COLUMN, InputSettings
-from bipnet.model.settings import TrainingSettings
+from bipnet.model.settings import TrainingSettings, launched_rank
 from bipnet.service.settings import ServerSettings
-
-DEMO_SETTINGS = TrainingSettings(max_epochs=3)
 
 
 def train(arguments: Namespace, configuration: Configuration) -> None:
+    if launched_rank():
+        steps.assist(arguments.events, arguments.items, configuration)
+        return
     out: Path = arguments.out
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise SettingsError(f"--out {out} already exists; name a new folder")
     settings = configuration.get(TrainingSettings)
     log = steps.read(arguments.events, arguments.items, configuration.get(InputSettings))
     steps.require_writable(out.resolve().parent)
-    steps.train(log, settings).save(out.resolve())
+    unfinished = out.resolve().with_name(f".{out.resolve().name}{UNFINISHED}")
+    steps.train(log, settings, None, unfinished).save(out.resolve())
+    shutil.rmtree(unfinished, ignore_errors=True)
     print(f"Report: {out / REPORT}")
     print(f"Saved {out}. Make it live with: bipnet export {shlex.quote(str(out))}")
 
@@ -111,42 +115,16 @@ def serve(_: Namespace, configuration: Configuration) -> None:
 
     models, settings = configuration.get(StorageSettings).models, configuration.get(ServerSettings)
     with server.bind(settings) as listener:
-        server.serve(models, listener, settings, _announce)
+        server.serve(models, listener, settings, steps.announce)
+
+
+def check(_: Namespace, configuration: Configuration) -> None:
+    from bipnet import check_command
+
+    check_command.run(configuration)
 
 
 def demo(arguments: Namespace, configuration: Configuration) -> None:
-    from bipnet.ingest.sample import CREDIT, example_basket, write_sample
-    from bipnet.service import server
+    from bipnet import demo_command
 
-    folder: Path = arguments.folder
-    models, marker, settings = folder / "models", folder / "CREDIT.txt", configuration.get(ServerSettings)
-    if folder.exists() and any(folder.iterdir()) and not marker.exists():
-        raise SettingsError(f"--folder {folder} holds other files; the demo needs a folder of its own")
-    with server.bind(settings) as listener:
-        print(CREDIT)
-        if not (models / LIVE).exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            marker.write_text(f"{CREDIT}\n", encoding="utf-8")
-            steps.export(
-                steps.train(steps.read(*write_sample(folder), InputSettings()), DEMO_SETTINGS), models
-            )
-
-        catalogue = Bundle.open(find_bundle(models)).catalogue
-        basket = example_basket(catalogue)
-        titles = " and ".join(f'"{catalogue.titles[row]}"' for row in basket)
-        body = json.dumps({"items": [catalogue.ids[row] for row in basket], "k": 5})
-        key = ' -H "Authorization: Bearer $BIPNET_API_KEY"' if settings.api_key else ""
-
-        def announce(url: str) -> None:
-            print(f"\nWhat goes with {titles}? In another terminal:\n")
-            print(
-                f"curl -s {url}/recommend -H 'Content-Type: application/json'{key} -d {shlex.quote(body)}\n"
-            )
-            print(f"Or try it in a browser: {url}/\n")
-            _announce(url)
-
-        server.serve(models, listener, settings, announce)
-
-
-def _announce(url: str) -> None:
-    print(f"Serving on {url} (a page to try it; API docs at {url}/docs). Press Ctrl+C to stop.", flush=True)
+    demo_command.run(arguments, configuration)

@@ -17,7 +17,7 @@ from bipnet.bundle.problems import describe_problems
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.settings import InputSettings
 from bipnet.model.settings import TrainingSettings
-from bipnet.service.settings import BatchSettings, ServerSettings
+from bipnet.service.settings import BatchSettings, DeviceSettings, ServerSettings
 
 PREFIX = "BIPNET_"
 
@@ -38,6 +38,7 @@ GROUPS: dict[str, type[BaseModel]] = {
     "training": TrainingSettings,
     "server": ServerSettings,
     "batch": BatchSettings,
+    "device": DeviceSettings,
 }
 KNOWN = {name for group in GROUPS.values() for name in group.model_fields}
 Group = TypeVar("Group", bound=BaseModel)

@@ -18,13 +18,14 @@ ITEM_TERMS = "item_terms.npy"
 SESSION_ENCODER = "session_encoder.onnx"
 ITEM_ENCODER = "item_encoder.onnx"
 SCORER = "scorer.onnx"
+INDEX = "index.faiss"  # in place of the scorer, for a large catalogue
 RANKER = "ranker.onnx"
 REPORT = "report.html"
 
 
 class BundleManifest(Manifest):
     FORMAT = "bipnet bundle"
-    FORMAT_VERSION = 3
+    FORMAT_VERSION = 4
 
     version: str
     dimension: int
@@ -33,6 +34,7 @@ class BundleManifest(Manifest):
     # Format 1 lacks these two, and means their defaults.
     network_features: tuple[Feature, ...] = FEATURES
     ranker_features: tuple[Feature, ...] | None = None  # None without a ranker
+    demo: bool = False  # since format 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,12 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        manifest, catalogue = BundleManifest.verify(folder), Catalogue.load(folder / CATALOGUE)
+        return cls.described(folder, BundleManifest.verify(folder))
+
+    @classmethod
+    def described(cls, folder: Path, manifest: BundleManifest) -> Self:
+        """Checks no file, so it also opens a folder that is not sealed yet."""
+        catalogue = Catalogue.load(folder / CATALOGUE)
         return cls(
             folder,
             manifest,

@@ -39,8 +39,8 @@ class Manifest(Description):
         (folder / MANIFEST).write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
 
     @classmethod
-    def verify(cls, folder: Path) -> Self:
-        """Reads the manifest and checks every file against it."""
+    def verify(cls, folder: Path, files: bool = True) -> Self:
+        """Reads the manifest and checks it and, unless told not to, every file."""
         try:
             content = orjson.loads((folder / MANIFEST).read_bytes())
             if content["format"] != cls.FORMAT:
@@ -52,7 +52,7 @@ class Manifest(Description):
                 )
             if content.pop("checksum") != _content_checksum(content):
                 raise BundleError(f"{folder} is damaged: {MANIFEST} does not match its checksum")
-            for name, checksum in content["checksums"].items():
+            for name, checksum in content["checksums"].items() if files else ():
                 if _file_checksum(folder / name) != checksum:
                     raise BundleError(f"{folder} is damaged: {name} does not match its checksum")
             return cls.model_validate(content)

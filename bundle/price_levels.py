@@ -36,7 +36,10 @@ class PriceLevels:
         return NO_PRICE if math.isnan(price) else bisect_right(self._tables[category], price)
 
     def levels(self, prices: Floats, categories: Ints) -> Ints:
-        return np.fromiter(map(self.level, prices.tolist(), categories.tolist()), dtype=np.int64)
+        levels = np.zeros(len(prices), dtype=np.int64)
+        for floors in self.floors.T:
+            levels += floors[categories] <= prices
+        return levels
 
     def save(self, path: Path) -> None:
         np.save(path, self.floors)

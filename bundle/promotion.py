@@ -46,7 +46,7 @@ def promote(models: Path, version: str, restock: bool = False) -> None:
             raise BundleError(f"{models} has no version {version!r}; see `bipnet models list`")
         BundleManifest.verify(models / VERSIONS / version)
         # Readers pass over the live version in this list, so a crash before the switch is harmless.
-        _write(models / EARLIER, [*earlier_versions(models), *filter(None, [live_version(models)])])
+        _write(models / EARLIER, [*earlier_versions(models), *_to_go_back_to(models)])
         _switch(models, version, restock)
         if version in (refused := refused_versions(models)):
             _write(models / REFUSED, [name for name in refused if name != version])
@@ -73,6 +73,16 @@ def prune(models: Path, keep: int) -> None:
         for version in set(all_versions(models)[:-keep]) - spared:
             folder = models / VERSIONS / version
             shutil.rmtree(folder.rename(hidden_beside(folder)))  # so that no version is ever half there
+
+
+def _to_go_back_to(models: Path) -> list[str]:
+    """The live version, unless it is the demo, whose groceries a shop's visitors must never be offered."""
+    if (live := live_version(models)) is None:
+        return []
+    with suppress(BundleError):
+        if BundleManifest.verify(models / VERSIONS / live, files=False).demo:
+            return []
+    return [live]
 
 
 def _changing(models: Path) -> FileLock:

@@ -11,6 +11,7 @@ LIVE = "live"
 EARLIER = "earlier"  # the versions that were live before, the latest last
 REFUSED = "refused"  # those that the gate turned away
 VERSIONS = "versions"
+UNFINISHED = ".unfinished"  # what an interrupted training needs to resume
 
 
 def new_name() -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from bipnet.bundle.arrays import Floats, Ints
-from bipnet.bundle.contents import Bundle
+from bipnet.bundle.contents import INDEX, Bundle
 from bipnet.bundle.errors import ExportError
 from bipnet.bundle.evidence import FROM_NETWORK
 from bipnet.bundle.features import Shortlister
@@ -17,6 +17,8 @@ from bipnet.model.frozen import FrozenNetwork
 from bipnet.model.ranker import Ranker
 from bipnet.model.shortlists import read_visits
 from bipnet.service.answers import Recommendations
+from bipnet.service.finders.choice import on_cpu
+from bipnet.service.finders.exact import ExactFinder
 from bipnet.service.recommender import Recommender
 from bipnet.service.session import Session
 from bipnet.service.shelf import NEW_ITEM
@@ -29,7 +31,9 @@ MIN_AGREEMENT = 0.99
 
 def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -> None:
     random = np.random.default_rng(0)
-    alone = Recommender(bundle.without_ranker())
+    # An index may miss an item, and has had a check of its own.
+    finder = ExactFinder if (bundle.folder / INDEX).exists() else on_cpu
+    alone = Recommender(bundle.without_ranker(), finder)
     encoder, events = alone.encoder, alone.shelf.events
     longest = bundle.manifest.max_length
     sessions = [
@@ -47,7 +51,7 @@ def check_parity(frozen: FrozenNetwork, ranker: Ranker | None, bundle: Bundle) -
     _check_rankings(frozen, alone, sessions)
     _check_item_encoder(frozen, alone, random)
     if ranker is not None:
-        _check_ranker(frozen, ranker, alone, Recommender(bundle), sessions)
+        _check_ranker(frozen, ranker, alone, Recommender(bundle, finder), sessions)
 
 
 @torch.no_grad()

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+INDEX_ABOVE = 150_000  # items; below it the scan is as quick, and misses nothing
+
 
 class JobSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -11,3 +13,4 @@ class JobSettings(BaseModel):
     keep_versions: int = Field(
         5, ge=1, description="newest versions to keep, besides the live one and the one before"
     )
+    index_above: int = Field(INDEX_ABOVE, ge=100, description="items past which an index replaces the scan")

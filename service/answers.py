@@ -120,7 +120,9 @@ class SessionReceipt(TypedDict):
 class ModelInfo(TypedDict):
     model_version: str
     created: str
+    demo: bool
     device: str
+    retrieval: str
     settings: dict[str, Any]
     data: dict[str, int]
     metrics: dict[str, Any]

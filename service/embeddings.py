@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats, Ints, mapped
+from bipnet.bundle.arrays import Floats, Ints, Mask, mapped
 from bipnet.bundle.contents import ITEM_EMBEDDINGS, Bundle
 
 NO_SLOT = -1
@@ -12,11 +12,12 @@ class Embeddings:
     def __init__(self, bundle: Bundle) -> None:
         # Copy on write: workers share every page that no change has touched, and the file stays as it is.
         self.exported: Floats = mapped(bundle.folder / ITEM_EMBEDDINGS, "c")
-        # The rough scorer does not know these rows as they are now, so they are scored exactly.
+        # The finder does not know these as they are now, so they are scored exactly. The rest are settled.
         self.recent_rows: Ints = np.arange(0)
         self._recent = self.exported[:0].copy()  # has room to grow
         self._slots = np.full(len(self.exported), NO_SLOT)
         self._touched: set[int] = set()
+        self.overwritten = np.zeros(len(self.exported), dtype=np.bool_)
 
     @property
     def recent(self) -> Floats:
@@ -24,8 +25,20 @@ class Embeddings:
 
     @property
     def moved_count(self) -> int:
-        """How many of the recent rows a new rough scorer would take over."""
+        """How many of the recent rows a new finder would take over."""
         return len(self.recent_rows) - (len(self._slots) - len(self.exported))
+
+    def is_settled(self, rows: Ints) -> Mask:
+        settled: Mask = self._slots.take(rows) == NO_SLOT
+        return settled
+
+    def settled_part(self, mask: Mask) -> Mask:
+        """Of a mask over the catalogue, one over the exported rows that leaves out the recent ones."""
+        if not len(self.recent_rows):
+            return mask
+        settled = mask.copy()
+        settled[self.recent_rows] = False
+        return settled[: len(self.exported)]
 
     def take(self, rows: Ints, /, axis: int = 0) -> Floats:
         found = self.exported.take(rows, axis=axis, mode="clip")
@@ -45,13 +58,14 @@ class Embeddings:
         self._recent[self._slots[rows]] = values
         in_bundle = rows < len(self.exported)
         self.exported[rows[in_bundle]] = values[in_bundle]
+        self.overwritten[rows[in_bundle]] = True
         self._touched.update(rows[in_bundle].tolist())
 
-    def begin_rescan(self) -> None:
+    def begin_renewal(self) -> None:
         self._touched = set()
 
-    def end_rescan(self) -> None:
-        """A new rough scorer knows every exported row that has not changed since `begin_rescan`."""
+    def end_renewal(self) -> None:
+        """A new finder knows every exported row that has not changed since `begin_renewal`."""
         rows = self.recent_rows
         kept = (rows >= len(self.exported)) | np.isin(rows, list(self._touched))
         self._recent, self.recent_rows = self.recent[kept], rows[kept]

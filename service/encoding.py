@@ -10,7 +10,7 @@ from bipnet.bundle.hypergraph import Hyperedges
 from bipnet.service.item_encoding import ItemEncoder
 from bipnet.service.runtime import Graph
 from bipnet.service.session import Session
-from bipnet.service.shelf import Shelf
+from bipnet.service.shelf import NEW_ITEM, Shelf
 
 
 class Encoded(NamedTuple):
@@ -31,11 +31,13 @@ class Encoder:
         columns = _, rows, levels, _, _, _ = list(zip(*events, strict=True))
         vectors = self._shelf.embeddings.take(np.array(rows))[:, : self._dimension].copy()
         shelved = self._shelf.events
-        if altered := [
-            at
-            for at, event in enumerate(events)
-            if event is not (usual := shelved[event.row]) and event.hyperedge != usual.hyperedge
-        ]:
+        if any(session.described for session in sessions) and (
+            altered := [
+                at
+                for at, event in enumerate(events)
+                if event.row == NEW_ITEM or event.hyperedge != shelved[event.row].hyperedge
+            ]
+        ):
             vectors[altered] = self.items.vectors([events[at] for at in altered])
 
         edges = Hyperedges.of_lengths(np.array([len(session.events) for session in sessions]))

@@ -2,9 +2,14 @@
 
 import math
 
+import numpy as np
+
+from bipnet.bundle.arrays import Floats
 from bipnet.bundle.contents import Bundle
+from bipnet.service.eligibility import Eligible
 from bipnet.service.encoding import Encoded
-from bipnet.service.retrieval import Ranked, Retriever, Wanted
+from bipnet.service.finders.interface import Sought
+from bipnet.service.retrieval import Ranked, Retriever, Wanted, top
 from bipnet.service.session import Session
 from bipnet.service.shelf import NEW_ITEM
 
@@ -14,15 +19,26 @@ class FirstStage:
         self._retriever, self._rewards_repeats = retriever, bundle.manifest.rewards_repeats
 
     def rank(self, encoded: Encoded, wanted: list[Wanted]) -> list[Ranked]:
-        answers, end = [], 0
-        for query, rough, (session, eligible, k, seen_allowed) in zip(
-            encoded.queries, self._retriever.scan(encoded.queries), wanted, strict=True
-        ):
+        bonuses, end = [], 0
+        for session, _, _, seen_allowed in wanted:
             start, end = end, end + len(session.events)
             rewarded = seen_allowed and self._rewards_repeats
-            bonuses = _repeat_bonuses(session, encoded.repeats[start:end].tolist()) if rewarded else {}
-            answers.append(self._retriever.best(query, rough, eligible, k, bonuses))
-        return answers
+            bonuses.append(_repeat_bonuses(session, encoded.repeats[start:end].tolist()) if rewarded else {})
+        # A finder knows nothing of bonuses, so those items are scored apart.
+        sought = [
+            Sought(Eligible(allowed, [*barred, *own]), k)
+            for (_, (allowed, barred), k, _), own in zip(wanted, bonuses, strict=True)
+        ]
+        found = self._retriever.best(encoded.queries, sought)
+        return list(map(self._with_own, found, encoded.queries, wanted, bonuses))
+
+    def _with_own(self, others: Ranked, query: Floats, wanted: Wanted, bonuses: dict[int, float]) -> Ranked:
+        if not bonuses:
+            return others
+        rows = np.array(list(bonuses))
+        scores = self._retriever.scores(query, rows) + np.array(list(bonuses.values()), dtype=np.float32)
+        kept = wanted.eligible.passes(rows)
+        return top(np.append(rows[kept], others.rows), np.append(scores[kept], others.scores), wanted.k)
 
 
 def _repeat_bonuses(session: Session, repeats: list[float]) -> dict[int, float]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -21,15 +21,16 @@ from bipnet.service.answers import (
     Recommendations,
     SimilarItems,
 )
-from bipnet.service.eligibility import eligible_items
+from bipnet.service.eligibility import Eligibility
 from bipnet.service.encoding import Encoder
 from bipnet.service.explanation import Explainer
 from bipnet.service.fallback import Popular
+from bipnet.service.finders.choice import choose_device, on_cpu
+from bipnet.service.finders.interface import MakeFinder, Sought
 from bipnet.service.first_stage import FirstStage
 from bipnet.service.ledger import Ledger, Record
 from bipnet.service.requests import Constraints, ItemRequest, RecommendRequest, SearchRequest, validate
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
-from bipnet.service.runtime import DEVICE
 from bipnet.service.search import Search
 from bipnet.service.second_stage import SecondStage
 from bipnet.service.session import Entries, Session, SessionReader
@@ -47,20 +48,21 @@ Outcome = tuple[Session, Ranked, Floats | None]  # the last is the session's que
 class Recommender:
     """A loaded model. Threads may share it: only the server changes one, between its answers."""
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, make_finder: MakeFinder = on_cpu) -> None:
         self.bundle, self.version = bundle, bundle.manifest.version
         shelf = self.shelf = Shelf(bundle)
         self._catalogue = shelf.catalogue
         self._reader = SessionReader(bundle, shelf)
         self.encoder = Encoder(bundle, shelf)
-        self.retriever = Retriever(bundle, shelf)
+        self.retriever = Retriever(make_finder(bundle, shelf), shelf.embeddings)
+        self._eligible = Eligibility(shelf)
         self._stage = (
             FirstStage(bundle, self.retriever)
             if bundle.manifest.ranker_features is None
             else SecondStage(bundle, shelf, self.retriever)
         )
         self._explainer = Explainer(bundle, shelf)
-        self._popular = Popular(shelf.catalogue)
+        self._popular = Popular(shelf)
         self._search = Search(shelf)
 
     @classmethod
@@ -70,12 +72,13 @@ class Recommender:
         *,
         store: str | os.PathLike[str] | None = None,
         redis_url: str | None = None,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
     ) -> Self:
         """Loads the live bundle of a models folder, or one bundle by its own folder.
 
         It takes in the catalogue changes made so far, from where `bipnet serve` would keep them.
         """
-        recommender = cls(open_to_serve(find_bundle(Path(path))))
+        recommender = cls(open_to_serve(find_bundle(Path(path))), choose_device(device).make_finder)
         chosen = None if store is None else Path(store)
         if chosen and not chosen.is_dir():
             raise StoreError(f"the store {chosen} is not a folder")
@@ -88,9 +91,9 @@ class Recommender:
         """All in one go, for a recommender that is not yet in use."""
         for updates, moved in self.shelf.steps(records):
             self.shelf.commit(updates, self.encoder.items.embeddings(moved) if moved else np.empty(0))
-        if self.retriever.needs_rescan:
-            self.retriever.begin_rescan()
-            self.retriever.end_rescan(self.retriever.new_scorer())
+        if self.retriever.needs_renewal:
+            self.retriever.begin_renewal()
+            self.retriever.end_renewal(self.retriever.finder.renewed())
 
     def recommend(
         self,
@@ -135,8 +138,7 @@ class Recommender:
         row = self._row(request.item)
         query = self.shelf.embeddings.take(np.array([row]))
         query[:, self.bundle.manifest.dimension :] = 0
-        eligible = eligible_items(self._catalogue, Constraints(), [row])
-        ranked = self.retriever.best(query[0], self.retriever.scan(query)[0], eligible, request.k, {})
+        (ranked,) = self.retriever.best(query, [Sought(self._eligible(Constraints(), [row]), request.k)])
         return {"items": self._items(ranked), "model_version": self.version}
 
     def search(self, q: str = "", k: int = 10) -> FoundItems:
@@ -160,7 +162,9 @@ class Recommender:
         return {
             "model_version": self.version,
             "created": manifest["created"],
-            "device": DEVICE,
+            "demo": manifest["demo"],
+            "device": self.retriever.finder.device,
+            "retrieval": self.retriever.finder.method,
             "settings": manifest["settings"],
             "data": manifest["data"],
             "metrics": manifest["metrics"],
@@ -181,7 +185,7 @@ class Recommender:
             if entries is None:
                 raise RequestError("session_id: stored sessions are read over HTTP; pass `items`")
             session = self._reader.read(entries)
-            eligible = eligible_items(self._catalogue, request, session.seen if request.exclude_seen else [])
+            eligible = self._eligible(request, session.seen if request.exclude_seen else [])
             wanted.append(Wanted(session, eligible, request.k, not request.exclude_seen))
         if readable := [each for each in wanted if each.session.events]:
             encoded = self.encoder.encode([each.session for each in readable])

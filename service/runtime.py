@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from bipnet.bundle.arrays import Arrays
 
-DEVICE = "cpu"
+__all__ = ["Graph", "onnxruntime", "session_options"]
+
+
+def session_options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    # A request is too little work to share among threads; more cores take more workers.
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
+    return options
 
 
 class Graph:
@@ -19,10 +27,7 @@ class Graph:
 
     def __init__(self, path: Path, constants: Arrays | None = None) -> None:
         """`constants` take the place of the file's own."""
-        options = onnxruntime.SessionOptions()
-        # A request is too little work to share among threads; more cores take more workers.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
+        options = session_options()
         # onnxruntime does not copy them, so they must outlive it.
         self._constants = {
             name: onnxruntime.OrtValue.ortvalue_from_numpy(values)

@@ -3,65 +3,75 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import chain, compress, repeat
-from operator import contains
+from functools import cached_property
+from itertools import chain
 from threading import Lock
 
 import numpy as np
 
+from bipnet.bundle.arrays import Ints
 from bipnet.service.shelf import Shelf
 
 BETWEEN_WORDS = re.compile(r"[\W_]+")
 ACCENTS = re.compile("[\u0300-\u036f]")
+PAGE = 512  # items
 
 
 class Search:
-    """It costs nothing until the first search."""
+    """Items' words lie in pages, a line an item, most popular first. A page is made when it is first read."""
 
     def __init__(self, shelf: Shelf) -> None:
         self._shelf, self._lock = shelf, Lock()
-        self._revision: int | None = None
-        self._listings: list[object] = []
-        self._rows: list[int] = []  # the most popular first
-        self._texts: list[str] = []  # of those rows
+        self._pages: dict[int, str] = {}
 
     def find(self, query: str, k: int) -> list[str]:
         """The item with that ID, then items whose words begin with the query's, then any that hold them."""
-        with self._lock:
-            self._refresh()
         catalogue, words = self._shelf.catalogue, set(_folded(query).split())
         exact = [query.strip()] if query.strip() in catalogue.row_of else []
-        rows = chain(self._holding({f" {word}" for word in words}), self._holding(words))
+        rows = self._matches(words) if words or not query.strip() else iter(())
         found: dict[str, None] = {}
-        for item in chain(exact, map(catalogue.ids.__getitem__, rows) if words or not query.strip() else ()):
-            if item not in self._shelf.deleted:
-                found[item] = None
-            if len(found) == k:
-                break
+        with self._lock:
+            self._forget_changed()
+            for item in chain(exact, map(catalogue.ids.__getitem__, rows)):
+                if item not in self._shelf.deleted:
+                    found[item] = None
+                if len(found) == k:
+                    break
         return list(found)
 
-    def _holding(self, words: set[str]) -> Iterator[int]:
-        longest, *others = sorted(words, key=len, reverse=True) or [""]
-        holders = compress(
-            zip(self._rows, self._texts, strict=False), map(contains, self._texts, repeat(longest))
-        )
-        return (row for row, text in holders if all(word in text for word in others))
+    def _matches(self, words: set[str]) -> Iterator[int]:
+        longest_first, order = sorted(words, key=len, reverse=True) or [""], self._shelf.by_popularity
+        beginnings, lesser = [f" {word}" for word in longest_first], []
+        for number, start in enumerate(range(0, len(order), PAGE)):
+            rows = order[start : start + PAGE]
+            page = self._page(number, rows)
+            if not all(word in page for word in longest_first):
+                continue
+            for row, line in zip(rows.tolist(), page.split("\n"), strict=False):
+                if longest_first[0] in line and all(word in line for word in longest_first):
+                    if all(word in line for word in beginnings):
+                        yield row
+                    else:
+                        lesser.append(row)
+        yield from lesser
 
-    def _refresh(self) -> None:
-        if (revision := self._shelf.revision) == self._revision:
-            return
-        listings, before = list(self._shelf.listings), self._listings
-        rows = np.argsort(-self._shelf.catalogue.popularity[: len(listings)], kind="stable").tolist()
-        # Live additions have no sessions, so they come last and every other item keeps its place.
-        self._texts = [
-            text if text and before[row] is listings[row] else _words_of(*listings[row])
-            for row, text in zip(rows, chain(self._texts, repeat("")), strict=False)
-        ]
-        self._rows, self._listings, self._revision = rows, list(listings), revision
+    def _page(self, number: int, rows: Ints) -> str:
+        if number not in self._pages:
+            listings = map(self._shelf.listings.__getitem__, rows.tolist())
+            lines = (" ".join([item, *filter(None, texts)]) for item, _, *texts in listings)
+            self._pages[number] = "\n".join([f" {_folded(line)}" for line in lines])
+        return self._pages[number]
 
+    def _forget_changed(self) -> None:
+        while self._shelf.reworded:  # one at a time, since another thread adds to it
+            row = self._shelf.reworded.pop()
+            self._pages.pop((self._places[row] if row < len(self._places) else row) // PAGE, None)
 
-def _words_of(item: str, _price: float | None, *texts: str | None) -> str:
-    return " " + _folded(" ".join([item, *filter(None, texts)]))
+    @cached_property
+    def _places(self) -> Ints:
+        places = np.empty_like(order := self._shelf.by_popularity)
+        places[order] = np.arange(len(order))
+        return places
 
 
 def _folded(text: str) -> str:

@@ -9,6 +9,7 @@ from bipnet.bundle.evidence import FROM_NETWORK
 from bipnet.bundle.features import Shortlister, Visits
 from bipnet.service.eligibility import Eligible
 from bipnet.service.encoding import Encoded
+from bipnet.service.finders.interface import Sought
 from bipnet.service.retrieval import Ranked, Retriever, Wanted
 from bipnet.service.runtime import Graph
 from bipnet.service.shelf import NEW_ITEM, Shelf
@@ -22,15 +23,12 @@ class SecondStage:
         self._shortlister = Shortlister.of(bundle, shelf.catalogue, shelf.embeddings)
 
     def rank(self, encoded: Encoded, wanted: list[Wanted]) -> list[Ranked]:
-        retrieved = []
-        for query, rough, (session, (allowed, barred), k, _) in zip(
-            encoded.queries, self._retriever.scan(encoded.queries), wanted, strict=True
-        ):
-            # The session's own items are on the shortlist anyway.
-            others = Eligible(
-                allowed, barred + [event.row for event in session.events if event.row != NEW_ITEM]
-            )
-            retrieved.append(self._retriever.best(query, rough, others, max(k, FROM_NETWORK), {}))
+        sought = []
+        for session, (allowed, barred), k, seen_allowed in wanted:
+            if seen_allowed:  # the session's own items are on the shortlist anyway
+                barred = barred + [event.row for event in session.events if event.row != NEW_ITEM]
+            sought.append(Sought(Eligible(allowed, barred), max(k, FROM_NETWORK)))
+        retrieved = self._retriever.best(encoded.queries, sought)
 
         _, rows, _, categories, brands, prices = encoded.columns
         visits = Visits(

@@ -25,7 +25,9 @@ from bipnet.bundle.errors import SettingsError
 from bipnet.bundle.versions import models_folder
 from bipnet.bundle.withheld import Withheld
 from bipnet.service import logs
+from bipnet.service.finders.choice import choose_device
 from bipnet.service.http.app import App
+from bipnet.service.key_file import with_admin_key
 from bipnet.service.live.swapping import first_sound
 from bipnet.service.live.worker import Worker
 from bipnet.service.metrics import SHARED_FOLDER
@@ -65,6 +67,9 @@ def serve(
 ) -> None:
     """Serves until stopped. `announce` gets the URL, from which point on connections are answered."""
     # Checked here, where a fault is one line and not a traceback in each worker.
+    settings = with_admin_key(settings)
+    if settings.device == "cuda":
+        choose_device(settings.device)
     first_sound(models, BundleManifest.verify)
     Withheld.load(models_folder(models))
     for folder in {models_folder(models), store_folder(models, settings.store)}:

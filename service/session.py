@@ -20,6 +20,7 @@ class Session:
     seen: list[int] = field(default_factory=list)  # every catalogue item of the session
     unknown: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)  # not in the catalogue, but understood by their features
+    described: bool = False  # whether any item came with features of its own
 
     @property
     def strategy(self) -> Literal["model", "popular"]:
@@ -41,7 +42,7 @@ class SessionReader:
                 event = self._shelf.events[row]
                 session.seen.append(row)
             if not isinstance(entry, str):
-                event = self._as_described(entry, event)
+                event, session.described = self._as_described(entry, event), True
                 if event and row == NEW_ITEM:
                     session.new.append(item_id)
             if event:

@@ -1,6 +1,7 @@
 """What can be set about the server, and about scoring a file."""
 
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -10,9 +11,13 @@ from bipnet.bundle.names import Names
 Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class WorkerSettings(BaseModel):
+class DeviceSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="where to score; auto prefers CUDA")
+
+
+class WorkerSettings(DeviceSettings):
     workers: int = Field(1, ge=1, le=256, description="processes, each of which uses one core")
     store: Folder | None = Field(None, description="folder of the SQLite files (default: the models folder)")
     redis_url: str | None = Field(None, repr=False, description="the Redis that keeps changes and sessions")
@@ -34,6 +39,7 @@ class ServerSettings(WorkerSettings):
     # They have no flags, because other users of a machine can read a command line.
     api_key: Key | None = Field(None, repr=False)
     admin_key: Key | None = Field(None, repr=False)
+    admin_key_file: Path | None = Field(None, description="file of the admin key; made if it is missing")
 
     session_length: int = Field(200, ge=1, le=5000, description="latest events that a stored session keeps")
     session_seconds: int = Field(1800, ge=1, le=10**8, description="life of a session after its last event")

@@ -1,21 +1,28 @@
 """The catalogue as it stands now: the bundle's, with the live changes laid over it."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bipnet.bundle.arrays import Floats
-from bipnet.bundle.catalogue import NO_LABEL
+from bipnet.bundle.arrays import Floats, Ints
+from bipnet.bundle.catalogue import NO_LABEL, Catalogue
 from bipnet.bundle.contents import Bundle
 from bipnet.service.answers import ItemState
 from bipnet.service.embeddings import Embeddings
+from bipnet.service.label_lists import LabelLists
 from bipnet.service.ledger import ADDED, DELETED, Record
 from bipnet.service.precedence import prevailing
 
 NEW_ITEM = -1
 ITEMS_PER_STEP = 500
+PREPARED_ITEMS = 100_000
+
+Listing = tuple[str, float | None, str | None, str | None, str | None]  # ID, price, category, brand, title
+UNLISTED: Listing = "", None, None, None, None
+Made = TypeVar("Made")
 
 
 class Event(NamedTuple):
@@ -40,6 +47,29 @@ class Update(NamedTuple):
     moves: bool  # whether it needs another embedding
 
 
+class Prepared(dict[int, Made]):
+    """Something for each row: at hand for the popular and the changed items, and else made when asked for."""
+
+    def __init__(self, make: Callable[[int], Made], rows: list[int]) -> None:
+        super().__init__(zip(rows, map(make, rows), strict=True))
+        self._make = make
+
+    def __missing__(self, row: int) -> Made:
+        return self._make(row)
+
+
+def _event(catalogue: Catalogue, levels: Ints, row: int) -> Event:
+    """Of an exported item that has not changed."""
+    category, brand = catalogue.categories.codes.item(row), catalogue.brands.codes.item(row)
+    return Event(catalogue.ids[row], row, levels.item(row), category, brand, catalogue.prices.item(row))
+
+
+def _listing(catalogue: Catalogue, row: int) -> Listing:
+    price, categories, brands = catalogue.prices.item(row), catalogue.categories, catalogue.brands
+    category, brand = categories.names[categories.codes.item(row)], brands.names[brands.codes.item(row)]
+    return catalogue.ids[row], None if math.isnan(price) else price, category, brand, catalogue.titles[row]
+
+
 class Shelf:
     """Rows are only ever added, so an item keeps its row for as long as the version is served."""
 
@@ -48,12 +78,14 @@ class Shelf:
         catalogue = self.catalogue = bundle.catalogue.copy()
         self.revision = 0
         self.deleted: set[str] = set()
+        self.reworded: set[int] = set()  # rows whose texts have changed, until the search takes them
+        # Live additions have no sessions yet, so they come last.
+        self.by_popularity: Ints = np.argsort(-catalogue.popularity, kind="stable")
+        self.label_lists = [LabelLists(labels) for labels in catalogue.labels.values()]
         levels = bundle.price_levels.levels(catalogue.prices, catalogue.categories.codes)
-        features = levels, catalogue.categories.codes, catalogue.brands.codes, catalogue.prices
-        self.events = list(
-            map(Event, catalogue.ids, range(len(catalogue)), *(each.tolist() for each in features))
-        )
-        self.listings = list(map(self._listing, self.events, catalogue.titles))
+        popular = self.by_popularity[:PREPARED_ITEMS].tolist()
+        self.events = Prepared(partial(_event, catalogue, levels), popular)
+        self.listings = Prepared(partial(_listing, catalogue), popular)
 
     def level(self, price: float, category: int) -> int:
         """A category that the model has not met takes the shop-wide table."""
@@ -64,8 +96,8 @@ class Shelf:
         return 0 <= self.catalogue.row_of.get(item, NEW_ITEM) < len(self._bundle.catalogue)
 
     def state(self, item: str) -> ItemState:
-        event, title, available = self._current(item)
-        _, price, category, brand, _ = self._listing(event, title)
+        event, _, available = self._current(item)
+        _, price, category, brand, title = self.listings[event.row] if event.row != NEW_ITEM else UNLISTED
         return {
             "id": item,
             "price": price,
@@ -108,17 +140,21 @@ class Shelf:
     def commit(self, updates: list[Update], embeddings: Floats) -> None:
         """`embeddings` are those of the updates that move, in order."""
         catalogue = self.catalogue
-        if added := [update.event for update in updates if update.event.row == NEW_ITEM]:
-            catalogue.extend([event.id for event in added])
-            self.events += added
-            self.listings += [self._listing(event, None) for event in added]
+        if added := [update.event.id for update in updates if update.event.row == NEW_ITEM]:
+            catalogue.extend(added)
+            self.by_popularity = np.append(self.by_popularity, np.arange(-len(added), 0) + len(catalogue))
         for planned, title, available, _ in updates:
             item, _, *features = planned
             row = catalogue.row_of[item]
             event = self.events[row] = Event._make((item, row, *features))
-            self.listings[row], catalogue.titles[row] = self._listing(event, title), title
-            catalogue.categories.codes[row], catalogue.brands.codes[row] = event.category, event.brand
-            catalogue.prices[row], catalogue.available[row] = event.price, bool(available)
+            texts = self.listings[row][2:]
+            for lists, code in zip(self.label_lists, (event.category, event.brand), strict=True):
+                lists.relabel(row, code)
+            catalogue.prices[row], catalogue.titles[row] = event.price, title
+            catalogue.available[row] = bool(available)
+            listing = self.listings[row] = _listing(catalogue, row)
+            if planned.row == NEW_ITEM or listing[2:] != texts:
+                self.reworded.add(row)
             (self.deleted.add if available is DELETED else self.deleted.discard)(item)
         if moved := [catalogue.row_of[update.event.id] for update in updates if update.moves]:
             self.embeddings.put(np.array(moved), embeddings)
@@ -129,10 +165,3 @@ class Shelf:
             return Event(item, NEW_ITEM, 0, NO_LABEL, NO_LABEL, math.nan), None, False
         available = DELETED if item in self.deleted else bool(self.catalogue.available[row])
         return self.events[row], self.catalogue.titles[row], available
-
-    def _listing(
-        self, event: Event, title: str | None
-    ) -> tuple[str, float | None, str | None, str | None, str | None]:
-        price = None if math.isnan(event.price) else event.price
-        categories, brands = self.catalogue.categories.names, self.catalogue.brands.names
-        return event.id, price, categories[event.category], brands[event.brand], title

@@ -8,9 +8,11 @@ import torch
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from benchmarks.generated_shop import generated_shop
 from bipnet import Recommender
 from bipnet.bundle.versions import find_bundle
 from bipnet.export.job import export_run
+from bipnet.export.settings import JobSettings
 from bipnet.ingest.log import read_log
 from bipnet.model.trainer import train
 from tests import shops
@@ -60,6 +62,17 @@ def run(built):
 @pytest.fixture(scope="session")
 def models(built):
     return built("bipnet")[1]
+
+
+@pytest.fixture(scope="session")
+def indexed_models(tmp_path_factory):
+    """Of a generated shop that is large enough for an index to skip most of it."""
+    folder = tmp_path_factory.mktemp("indexed")
+    data = generated_shop(folder, 12_000)
+    log = read_log(data / "train.csv.gz", data / "items.csv.gz")
+    settings = shops.SMALL.model_copy(update={"max_epochs": 1, "ranker": False, "validation_share": 0.02})
+    export_run(train(log, settings), folder / "models", settings=JobSettings(index_above=100))
+    return folder / "models"
 
 
 @pytest.fixture

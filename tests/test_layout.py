@@ -43,7 +43,7 @@ def test_serving_loads_no_training_library(models):
     script = (
         "import sys, bipnet.cli, bipnet.commands, bipnet.service.server;"
         "bipnet.Recommender.load(sys.argv[1]).recommend(['007']);"
-        "print(sorted({'torch', 'duckdb', 'scipy', 'onnx', 'matplotlib'} & sys.modules.keys()))"
+        "print(sorted({'torch', 'duckdb', 'scipy', 'onnx', 'matplotlib', 'faiss'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, models], text=True) == "[]\n"
 

@@ -38,7 +38,7 @@ class Current:
         """Brings a newly loaded version up to date while the old one serves, and then serves it."""
         known = dict(self.ledger.records)
         await self._lay_over(recommender, known)
-        await rescan(recommender)
+        await renew_finder(recommender)
         async with self._changing:
             since = {
                 item: record for item, record in self.ledger.records.items() if known.get(item) is not record
@@ -59,11 +59,14 @@ class Current:
 
     def _announce(self) -> None:
         self._metrics.model_workers.labels(self.recommender.version).set(1)
-        report(logging.INFO, "serving a version", version=self.recommender.version)
+        version, finder = self.recommender.version, self.recommender.retriever.finder
+        report(
+            logging.INFO, "serving a version", version=version, device=finder.device, retrieval=finder.method
+        )
 
 
-async def rescan(recommender: Recommender) -> None:
-    """Keeps the scan fast however many items change. One at a time for each recommender."""
-    if (retriever := recommender.retriever).needs_rescan:
-        retriever.begin_rescan()
-        retriever.end_rescan(await asyncio.to_thread(retriever.new_scorer))
+async def renew_finder(recommender: Recommender) -> None:
+    """Keeps answers fast however many items change. One at a time for each recommender."""
+    if (retriever := recommender.retriever).needs_renewal:
+        retriever.begin_renewal()
+        retriever.end_renewal(await asyncio.to_thread(retriever.finder.renewed))

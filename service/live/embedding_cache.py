@@ -79,7 +79,7 @@ class EmbeddingCache(Embedder):
         if (await asyncio.to_thread(self._store.cached, [marker]))[0]:
             return
         await asyncio.to_thread(self._store.cache, {marker: b"1"}, LIFETIME_SECONDS)
-        popular = np.argsort(-recommender.bundle.catalogue.popularity)[:MOST_FILLED]
+        popular = shelf.by_popularity[: min(len(recommender.bundle.catalogue), MOST_FILLED)]
         for rows in np.array_split(popular, math.ceil(len(popular) / FILL_ITEMS)):
             if not still_wanted():
                 return

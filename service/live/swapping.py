@@ -14,6 +14,7 @@ from typing import TypeVar
 from bipnet.bundle.errors import BipnetError, BundleError
 from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle, models_folder
 from bipnet.bundle.withheld import WITHHELD, open_to_serve
+from bipnet.service.finders.interface import MakeFinder
 from bipnet.service.live.current import Current
 from bipnet.service.logs import report
 from bipnet.service.metrics import Metrics
@@ -26,8 +27,8 @@ RETRY_SECONDS = 5  # a version that fails to load may still be on its way to thi
 Opened = TypeVar("Opened")
 
 
-def load_warm(folder: Path) -> Recommender:
-    recommender = Recommender(open_to_serve(folder))
+def load_warm(make_finder: MakeFinder, folder: Path) -> Recommender:
+    recommender = Recommender(open_to_serve(folder), make_finder)
     sessions = [{"items": [item]} for item in recommender.bundle.catalogue.ids[:SESSIONS_PER_RUN]]
     recommender.recommend_batch([*sessions, {"items": []}])
     return recommender
@@ -52,8 +53,10 @@ def settle_memory() -> None:
 
 
 class Swapper:
-    def __init__(self, models: Path, current: Current, metrics: Metrics) -> None:
-        self._models, self._current, self._metrics = models, current, metrics
+    def __init__(
+        self, models: Path, load: Callable[[Path], Recommender], current: Current, metrics: Metrics
+    ) -> None:
+        self._models, self._load, self._current, self._metrics = models, load, current, metrics
         # Always the same thread: each has a heap of its own, which would keep some of what it loaded.
         self._loader = ThreadPoolExecutor(1)
         self._withheld = self._withholds()
@@ -94,7 +97,7 @@ class Swapper:
         usual = sys.getswitchinterval()
         sys.setswitchinterval(SHORT_TURN_SECONDS)
         try:
-            recommender = load_warm(folder)
+            recommender = self._load(folder)
         finally:
             sys.setswitchinterval(usual)
         self._failed, self._withheld = None, withholds

@@ -5,10 +5,12 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from bipnet.bundle.errors import StoreError
-from bipnet.service.live.current import Current, rescan
+from bipnet.service.finders.choice import choose_device
+from bipnet.service.live.current import Current, renew_finder
 from bipnet.service.live.embedding_cache import Embedder, EmbeddingCache
 from bipnet.service.live.following import POLL_SECONDS, Follower
 from bipnet.service.live.sessions import StoredSessions
@@ -34,12 +36,15 @@ class Worker:
         embedder = self._embedder = (
             EmbeddingCache(store, self.metrics) if isinstance(store, SharedStore) else Embedder(self.metrics)
         )
-        self.current = Current(first_sound(models, load_warm), embedder, self.metrics)
+        make_finder, device, reason = choose_device(settings.device)
+        report(logging.INFO, "chose a device", device=device, reason=reason)
+        load = partial(load_warm, make_finder)
+        self.current = Current(first_sound(models, load), embedder, self.metrics)
         self.follower = Follower(self.current, store, self.metrics)
         self._siblings = Siblings(meeting_place, self.current.take) if meeting_place else None
         self.writer = Writer(self.current, store, embedder, self._siblings)
         self.sessions = StoredSessions(store, settings)
-        self._swapper = Swapper(models, self.current, self.metrics)
+        self._swapper = Swapper(models, load, self.current, self.metrics)
         self._filled_for: tuple[str, int] | None = None
 
     @asynccontextmanager
@@ -52,7 +57,7 @@ class Worker:
             for chore, seconds in (
                 (self.follower.poll, POLL_SECONDS),
                 (self._swapper.watch, WATCH_SECONDS),
-                (lambda: rescan(self.current.recommender), WATCH_SECONDS),
+                (lambda: renew_finder(self.current.recommender), WATCH_SECONDS),
                 (self._fill_cache, WATCH_SECONDS),
             )
         ]

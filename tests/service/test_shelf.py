@@ -88,8 +88,8 @@ def test_every_answer_shows_the_shop_as_written_one_change_at_a_time_or_all_at_o
 
 
 @pytest.mark.parametrize("most_moved", [0, 1000])
-def test_the_best_items_are_exact_with_a_new_rough_scorer_and_without(ranked, monkeypatch, most_moved):
-    monkeypatch.setattr(retrieval, "MOST_MOVED", most_moved)
+def test_the_best_items_are_exact_with_a_new_finder_and_without(ranked, monkeypatch, most_moved):
+    monkeypatch.setattr(retrieval, "FEWEST_MOVED", most_moved)
     random = np.random.default_rng(0)
     written = [(item, {"price": random.uniform(1, 120), "category": "hats"}) for item in [*KNOWN[::2], *NEW]]
     recommender = changed(ranked.without_ranker(), written)
@@ -99,12 +99,12 @@ def test_the_best_items_are_exact_with_a_new_rough_scorer_and_without(ranked, mo
         assert_same_answer(best, everything | {"items": everything["items"][:5]})
 
 
-def test_a_change_made_during_a_rescan_still_counts(ranked):
+def test_a_change_made_during_a_renewal_still_counts(ranked):
     recommender = Recommender(ranked.without_ranker())
-    recommender.retriever.begin_rescan()
-    scorer = recommender.retriever.new_scorer()
+    recommender.retriever.begin_renewal()
+    finder = recommender.retriever.finder.renewed()
     recommender.take_changes(Ledger(changes([("1101", {"category": "boots"})])).records)
-    recommender.retriever.end_rescan(scorer)
+    recommender.retriever.end_renewal(finder)
     assert recommender.shelf.embeddings.recent_rows.tolist() == [ranked.catalogue.row_of["1101"]]
 
 
