@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 FOLDERS := bundle evaluation export ingest model service
 
-.PHONY: install demo test lint typecheck wheel-check
+.PHONY: install demo test lint typecheck image-check
 
 install: $(VENV)/installed
 
@@ -29,5 +29,5 @@ typecheck: install
 	ln -s $(addprefix ../../,$(wildcard bipnet/*.py) $(FOLDERS)) .typecheck/bipnet
 	cd .typecheck && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p bipnet
 
-wheel-check: install
-	.ci/check-install wheel
+image-check: install
+	$(BIN)/pytest tests/deploy/images.py

@@ -12,13 +12,16 @@ import redis
 CONFIGURATION = Path(__file__).parents[1] / "deploy" / "redis.conf"
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class RedisServer:
     """It keeps its port and its files from one start to the next."""
 
     def __init__(self, folder, *options):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.folder, self.options = folder, options
+        self.port, self.folder, self.options = free_port(), folder, options
         self.url = f"redis://:hunter2@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, retry=None, socket_timeout=5)
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -52,8 +53,6 @@ def test_a_training_that_is_interrupted_again_and_again_ends_as_a_whole_one_does
 
 
 def test_a_state_of_other_data_or_settings_or_a_damaged_one_is_not_taken_up(log, tmp_path):
-    from dataclasses import replace
-
     interrupt(log, tmp_path, 1)
     assert Resumption(tmp_path, log, SMALL, None).found
     assert not Resumption(tmp_path, log, SMALL.model_copy(update={"seed": 9}), None).found

@@ -13,7 +13,7 @@ from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.service import retrieval
 from bipnet.service.finders import resident
-from bipnet.service.finders.accelerator import Accelerator, BoundRun
+from bipnet.service.finders.accelerator import Accelerator, BoundRun, cuda
 from bipnet.service.finders.choice import choose_device
 from bipnet.service.finders.exact import ExactFinder
 from bipnet.service.finders.resident import ResidentFinder
@@ -29,8 +29,6 @@ without_cuda = pytest.mark.skipif(HAS_CUDA, reason="needs a machine without CUDA
 
 @pytest.fixture(scope="module")
 def accelerator():
-    from bipnet.service.finders.accelerator import cuda
-
     return cuda() if HAS_CUDA else Accelerator("cpu", "CPUExecutionProvider")
 
 

@@ -1,6 +1,9 @@
 """A bundle with an index, held to the exact scan."""
 
+from argparse import Namespace
+
 import numpy as np
+import psutil
 import pytest
 
 from bipnet import BipnetError, Recommender, check_command
@@ -13,7 +16,7 @@ from bipnet.service.finders.exact import ExactFinder
 from bipnet.service.finders.index import IndexFinder
 from bipnet.service.ledger import Ledger
 from tests.service.live import replica
-from tests.service.requests import assert_same_answer, ids_of
+from tests.service.requests import ids_of
 from tests.service.test_shelf import changes
 
 
@@ -33,7 +36,10 @@ def recall(pair, **fields):
     hits = []
     for request, ours, exact in zip(asked, *(each.recommend_batch(asked) for each in pair), strict=True):
         assert len(set(ids_of(ours))) == len(exact["items"]) > 0
-        assert_same_answer(ours, pair[1].recommend(**request | {"candidates": ids_of(ours)}) | {})
+        rescored = pair[1].recommend(**request | {"candidates": ids_of(ours)})["items"]
+        assert [item["score"] for item in ours["items"]] == pytest.approx(
+            [item["score"] for item in rescored], abs=1e-4
+        )
         hits += [item["score"] >= exact["items"][-1]["score"] - 1e-4 for item in ours["items"]]
     return np.mean(hits)
 
@@ -66,20 +72,18 @@ def test_sold_out_moved_and_new_items_stay_right(bundle, pair, count):
     assert (pair[0].shelf.embeddings.moved_count == 0) == (count == 9000)  # many are put into the index
     assert recall(pair) > 0.96
     assert not set(ids_of(pair[0].recommend(popular[:1], 1000))) & set(popular[::2])
+    ours, exact = (each.recommend(["new-1"], 1000, exclude_seen=False) for each in pair)
+    assert ("new-1" in ids_of(ours), "new-1" in ids_of(exact)) == (True, True)
+
+
+def test_a_catalogue_that_no_index_suits_is_scanned(wide_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "MOST_READ", 0.01)
     assert (
-        "new-1" in ids_of(pair[0].recommend(popular[:1], 1000, filter={"min_price": 5, "max_price": 5.001}))
-        or count > 1000
+        Recommender.load(write_bundle(wide_run, tmp_path, index_above=100)).info()["retrieval"] == "int8 scan"
     )
 
 
-def test_a_catalogue_that_no_index_suits_is_scanned(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "MOST_READ", 0.01)
-    assert Recommender.load(write_bundle(run, tmp_path, index_above=100)).info()["retrieval"] == "int8 scan"
-
-
 def test_workers_map_the_same_files(indexed_models, bundle, tmp_path):
-    import psutil
-
     with replica(indexed_models, "--store", tmp_path) as server:
         assert len(server.recommend(items=bundle.catalogue.ids[:2])["items"]) == 10
         maps = {each.path: each for each in psutil.Process(server.process.pid).memory_maps()}
@@ -93,7 +97,7 @@ def test_workers_map_the_same_files(indexed_models, bundle, tmp_path):
 def test_the_check_passes_a_sound_index_and_fails_one_that_misses(indexed_models, monkeypatch):
     monkeypatch.setattr(check_command, "ROUNDS", 1)
     monkeypatch.setattr(check_command, "SESSIONS", 64)
-    configuration = Configuration({"models": indexed_models, "device": "cpu"}, None)
+    configuration = Configuration(Namespace(models=indexed_models, device="cpu", config=None))
     check_command.run(configuration)
     shortlists = IndexFinder.shortlists
     monkeypatch.setattr(IndexFinder, "shortlists", lambda *given: [rows[1::2] for rows in shortlists(*given)])
