@@ -30,7 +30,7 @@ METRICS = {"precision_at_20": "P@20", "mrr_at_20": "MRR@20"}
 
 
 def against_core(python: Path, data: Path, seconds: float, ours: dict[str, Any], verdicts: Verdicts) -> None:
-    command = [python, Path(__file__).with_name("core_peer.py"), data, str(seconds)]
+    command = [python, Path(__file__).parent / "peers/recbole_core.py", data, str(seconds)]
     lines = subprocess.check_output(command, text=True).splitlines()
     print(f"CORE, trained for {seconds:.0f} s:", *lines, sep="\n")
     epochs = list(map(json.loads, lines))

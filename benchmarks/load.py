@@ -6,13 +6,14 @@ import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import httpx
+import psutil
 
 # Many short rounds, since the speed of a shared machine drifts from one second to the next.
 ROUNDS = 15
@@ -24,6 +25,21 @@ class Server(NamedTuple):
     url: str
     pid: int
     port: int
+
+    @property
+    def processes(self) -> list[psutil.Process]:
+        return [psutil.Process(self.pid), *psutil.Process(self.pid).children(recursive=True)]
+
+    def pause(self) -> None:
+        for process in self.processes:
+            process.suspend()
+
+    @contextmanager
+    def awake(self) -> Iterator[None]:
+        for process in self.processes:
+            process.resume()
+        yield
+        self.pause()
 
 
 def _on_core(place: int) -> list[str]:
@@ -55,12 +71,29 @@ def serving(*command: object, **variables: str) -> Iterator[Server]:
                     time.sleep(0.1)
             yield Server(url, process.pid, port)
         finally:
-            process.terminate()
+            _stop(Server(url, process.pid, port).processes)
 
 
-def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -> dict[str, dict[str, float]]:
+def _stop(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        process.resume()
+    processes[0].terminate()
+    for process in psutil.wait_procs(processes, timeout=6)[1]:
+        process.kill()
+
+
+def compare(
+    trials: dict[str, tuple[str, Sequence[object]]],
+    connections: int,
+    turn_of: Callable[[str], AbstractContextManager[object]] = nullcontext,
+) -> dict[str, dict[str, float]]:
     """Each trial is a URL and bodies. They take turns, so that a drift in speed hits all alike."""
-    rounds = [{name: drive(*trial, connections) for name, trial in trials.items()} for _ in range(ROUNDS)]
+
+    def turn(name: str) -> dict[str, float]:
+        with turn_of(name):
+            return drive(*trials[name], connections)
+
+    rounds = [{name: turn(name) for name in trials} for _ in range(ROUNDS)]
     results = {}
     for name in trials:
         result = results[name] = {
@@ -73,7 +106,9 @@ def compare(trials: dict[str, tuple[str, Sequence[object]]], connections: int) -
     return results
 
 
-def drive(url: str, bodies: Sequence[object], connections: int, key: str = "") -> dict[str, float]:
+def drive(
+    url: str, bodies: Sequence[object], connections: int, key: str = "", may_fail: bool = False
+) -> dict[str, float]:
     with NamedTemporaryFile("w") as file:
         print(*map(json.dumps, bodies), sep="\n", file=file, flush=True)
         options = [
@@ -87,6 +122,6 @@ def drive(url: str, bodies: Sequence[object], connections: int, key: str = "") -
             [*_on_core(1), "wrk", *options, url, "--", file.name, key], text=True
         )
     result: dict[str, float] = json.loads(output.splitlines()[-1])
-    if result["errors"]:
+    if result["errors"] and not may_fail:
         raise SystemExit(f"{result['errors']} requests to {url} failed")
     return result

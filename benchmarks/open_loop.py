@@ -24,7 +24,8 @@ class Outcome(NamedTuple):
 def request(route: str, body: object = None, key: str = "") -> bytes:
     content = b"" if body is None else json.dumps(body).encode()
     head = (
-        f"{route} HTTP/1.1\r\nHost: bipnet\r\nAuthorization: Bearer {key}\r\nContent-Length: {len(content)}"
+        f"{route} HTTP/1.1\r\nHost: bipnet\r\nAuthorization: Bearer {key}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(content)}"
     )
     return head.encode() + b"\r\n\r\n" + content
 
@@ -70,8 +71,12 @@ async def offer(
     *,
     reuse: bool = True,
     bodies: bool = False,
+    seed: int | None = None,
 ) -> list[Outcome]:
-    """A request that finds no idle connection opens one, as a shop's many clients would."""
+    """A request that finds no idle connection opens one, as a shop's many clients would.
+
+    With a seed, requests arrive at random moments (a Poisson process), and not evenly.
+    """
     loop, outcomes, opened, opening = asyncio.get_running_loop(), [], [], set()
     idle: deque[_Connection] = deque()
 
@@ -91,9 +96,11 @@ async def offer(
             send(connection, message, due)
 
     gc.disable()  # a pause here would count against the server
-    start, count = time.perf_counter(), round(rate * seconds)
-    for number, message in zip(range(count), cycle(requests)):
-        due = start + number / rate
+    count = round(rate * seconds)
+    turns = np.arange(count) if seed is None else np.random.default_rng(seed).exponential(size=count).cumsum()
+    start = time.perf_counter()
+    for number, (turn, message) in enumerate(zip(turns.tolist(), cycle(requests))):
+        due = start + turn / rate
         if due > time.perf_counter() or not number % 50:
             await asyncio.sleep(max(due - time.perf_counter(), 0))
         due = min(due, time.perf_counter())

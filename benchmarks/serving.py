@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import BIPNET, Verdicts, exported, parser, peak_megabytes, test_sessions
+from benchmarks.exact_network import write_network
 from benchmarks.load import compare, serving
-from benchmarks.plain_server import ExactModel
+from benchmarks.peers.network import Network
 from bipnet import Recommender
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
@@ -24,7 +25,9 @@ def against_plain(data: Path, kept: Path, verdicts: Verdicts) -> None:
     with (
         serving(*BIPNET, "serve", "--models", ranked, "--port") as with_ranker,
         serving(*BIPNET, "serve", "--models", alone, "--port") as no_ranker,
-        serving(sys.executable, "-m", "benchmarks.plain_server", alone) as plain,
+        serving(
+            sys.executable, "-m", "benchmarks.peers.plain_server", write_network(alone, kept / "network")
+        ) as plain,
     ):
         servers = {"ranker": with_ranker, "no ranker": no_ranker, "plain": plain}
         trials = {name: (f"{server.url}/recommend", bodies) for name, server in servers.items()}
@@ -42,12 +45,10 @@ def against_plain(data: Path, kept: Path, verdicts: Verdicts) -> None:
 
 def agreement(data: Path, kept: Path, verdicts: Verdicts) -> None:
     models = exported(data, kept, "no-ranker")
-    exact, recommender = ExactModel(models), Recommender.load(models)
-    row_of, same = exact.bundle.catalogue.row_of, []
+    exact, recommender, same = Network(write_network(models, kept / "network")), Recommender.load(models), []
     for items in test_sessions(data):
-        served = [row_of[item["id"]] for item in recommender.recommend(items, K)["items"]]
-        best = [row for row, _ in exact.best([row_of[item] for item in items if item in row_of], K)]
-        same.append(np.equal(served, best).mean())
+        answers = recommender.recommend(items, K), *exact.answer([(items, K)])
+        same.append(np.equal(*([item["id"] for item in answer["items"]] for answer in answers)).mean())
     verdicts.hold("places of the top 20 as in exact fp32, %", 100 * float(np.mean(same)), least=99.5)
 
 

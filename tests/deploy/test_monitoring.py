@@ -48,6 +48,7 @@ def test_prometheus_draws_every_graph_and_raises_only_the_alert_that_is_due(serv
 
     def ask(path, **parameters):
         server.recommend(items=["1100", "unheard-of"])
+        server.post("/recommend", json={})
         with suppress(httpx.ConnectError):
             if (
                 answer := httpx.get(f"http://{address}/api/v1/{path}", params=parameters, trust_env=False)

@@ -1,5 +1,6 @@
 """The GPU's binding and bucketing. Without a GPU, the same code runs on the CPU provider."""
 
+import shutil
 import threading
 from functools import partial
 
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 from bipnet import BipnetError, Recommender
 from bipnet.bundle.contents import Bundle
-from bipnet.bundle.versions import find_bundle
+from bipnet.bundle.promotion import promote
+from bipnet.bundle.versions import VERSIONS, find_bundle
 from bipnet.service import retrieval
 from bipnet.service.finders import resident
 from bipnet.service.finders.accelerator import Accelerator, BoundRun, cuda
@@ -19,7 +21,8 @@ from bipnet.service.finders.exact import ExactFinder
 from bipnet.service.finders.resident import ResidentFinder
 from bipnet.service.ledger import Ledger
 from bipnet.service.shelf import Shelf
-from tests.service.requests import assert_same_answer, requests
+from tests.service.live import eventually, load, replica
+from tests.service.requests import assert_same_answer, ids_of, requests
 from tests.service.test_shelf import changes, writes
 from tests.shops import KNOWN, bipnet
 
@@ -111,3 +114,19 @@ def test_asking_for_cuda_without_it_fails_loudly(models, tmp_path):
             True,
             False,
         )
+
+
+def test_a_server_names_its_device_and_takes_changes_and_versions_there(spare_models, built, tmp_path):
+    device = "cuda" if HAS_CUDA else "cpu"
+    with (tmp_path / "log").open("w") as log, replica(spare_models, log=log) as server:
+        assert server.get("/model").json()["device"] == device
+        best = ids_of(server.recommend(items=["1100"]))[0]
+        server.change(best, available=False)
+        other = find_bundle(built("hgcc")[1])
+        shutil.copytree(other, spare_models / VERSIONS / other.name)
+        with load(lambda _: server.recommend(items=["1100"])) as answers:
+            promote(spare_models, other.name)
+            eventually(lambda: answers and answers[-1]["model_version"] == other.name)
+        assert all(len(answer["items"]) == 10 and best not in ids_of(answer) for answer in answers)
+        assert server.get("/model").json()["device"] == device
+    assert "chose a device" in (tmp_path / "log").read_text()

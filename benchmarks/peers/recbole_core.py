@@ -1,6 +1,6 @@
 """Trains RecBole's CORE for a given time, then scores it. Runs in RecBole's environment, without bipnet.
 
-Usage: python core_peer.py DATA SECONDS
+Usage: python recbole_core.py DATA SECONDS
 To favour CORE, it trains on all the data, only its training steps are timed, and every epoch is scored.
 """
 

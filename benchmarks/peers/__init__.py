@@ -1,0 +1,1 @@
+"""The alternatives. None of them imports bipnet, so each can run in an environment of its own."""
