@@ -54,7 +54,8 @@ def peak_megabytes(pid: int) -> float:
 
 def export(data: Path, models: Path, variant: str) -> Cost:
     files = data / "train.csv.gz", "--items", data / "items.csv.gz"
-    return measure("export", *files, "--models", models, *VARIANTS[variant])
+    epochs = ("--max-epochs", 1) if data.name.startswith("generated") else ()  # more would only take longer
+    return measure("export", *files, "--models", models, *VARIANTS[variant], *epochs)
 
 
 def exported(data: Path, kept: Path, variant: str = "default") -> Path:
