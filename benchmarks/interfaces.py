@@ -141,9 +141,8 @@ def time_writes(_: Path, models: Path) -> None:
 def time_commands(data: Path, models: Path) -> None:
     test = data / "test.csv.gz"
     print(f"  Recommender.load: {median_ms(Recommender.load, [models]) / 1000:.2f} s")
-    print(
-        f"  bipnet inspect: {measure('inspect', data / 'train.csv.gz', '--items', data / 'items.csv.gz').seconds:.1f} s"
-    )
+    inspection = measure("inspect", data / "train.csv.gz", "--items", data / "items.csv.gz")
+    print(f"  bipnet inspect: {inspection.seconds:.1f} s")
     with TemporaryDirectory() as folder:
         for words in (
             ("evaluate", test, "--reports", folder),

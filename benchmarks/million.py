@@ -43,9 +43,7 @@ def serve(small: Path, large: Path, kept: Path, verdicts: Verdicts) -> None:
             verdicts.hold("worker's peak memory, mapped files too, MB", peak_megabytes(wide.pid), most=2000)
             for data, server in servers.items():
                 own = sum(each.anonymous for each in psutil.Process(server.pid).memory_maps())
-                print(
-                    f"{data.name}: {own / 1e6:.0f} MB of {peak_megabytes(server.pid):.0f} are the worker's own"
-                )
+                print(f"{data.name}: {own / 1e6:.0f} MB of {peak_megabytes(server.pid):.0f} are its own")
 
 
 def recall(_: Path, large: Path, kept: Path, verdicts: Verdicts) -> None:

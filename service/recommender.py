@@ -221,7 +221,7 @@ class Recommender:
         return answer
 
     def _items(self, ranked: Ranked) -> list[Item]:
-        listings = map(self.shelf.listings.__getitem__, ranked.rows.tolist())
+        listings = self.shelf.listings.some(ranked.rows)
         return [
             {
                 "id": item_id,

@@ -57,7 +57,7 @@ class Search:
 
     def _page(self, number: int, rows: Ints) -> str:
         if number not in self._pages:
-            listings = map(self._shelf.listings.__getitem__, rows.tolist())
+            listings = self._shelf.listings.some(rows)
             lines = (" ".join([item, *filter(None, texts)]) for item, _, *texts in listings)
             self._pages[number] = "\n".join([f" {_folded(line)}" for line in lines])
         return self._pages[number]

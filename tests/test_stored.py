@@ -11,10 +11,14 @@ from bipnet.bundle.contents import Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.export.gate import judge
 from bipnet.export.job import export_run
+from bipnet.ingest.log import read_log
 from bipnet.model.run import Run
+from bipnet.model.trainer import train
+from bipnet.service.finders import index
 from bipnet.service.ledger import Ledger
+from tests.model.test_scaling import assert_same_weights
 from tests.service.test_shelf import changes
-from tests.shops import bipnet, write_csv
+from tests.shops import SMALL, bipnet, write_csv
 
 STORED = Path(__file__).with_name("stored")
 
@@ -29,6 +33,21 @@ def assert_answers_as_recorded(models, name, **source):
 @pytest.mark.parametrize("name", ["1", "2", "3"])
 def test_a_stored_bundle_gives_the_same_answers(name):
     assert_answers_as_recorded(STORED / f"models-{name}", name)
+
+
+def test_a_stored_index_gives_the_answers_of_the_run_that_it_came_from(monkeypatch):
+    monkeypatch.setattr(index, "FEW", 0)  # so small a catalogue would be scored without it
+    assert_answers_as_recorded(STORED / "models-4", "3", device="cpu")
+    described = Recommender.load(STORED / "models-4", device="cpu").info()
+    assert (described["retrieval"], described["demo"]) == ("index", True)
+
+
+def test_a_stored_unfinished_training_resumes(tmp_path, capsys):
+    folder = shutil.copytree(STORED / "unfinished-1", tmp_path / "unfinished")
+    log = read_log(folder / "events.csv")
+    resumed = train(log, SMALL, unfinished=folder)
+    assert "resuming" in capsys.readouterr().err
+    assert_same_weights(resumed, train(log, SMALL), 0.01)
 
 
 @pytest.mark.parametrize("name", ["1", "2", "2-hgcc", "3"])
