@@ -25,11 +25,11 @@ def write_index(bundle: Bundle) -> dict[str, float] | None:
     index, shelf = _clustered(bundle.embeddings, bundle.manifest.dimension), Shelf(bundle)
     recall = RecallTest(bundle, shelf, SESSIONS)
     index.nprobe = math.ceil(FEW / index.ntotal * index.nlist)
-    while recall(IndexFinder(bundle, shelf, index)) < AIM:
+    while index.nprobe <= MOST_READ * index.nlist and recall(IndexFinder(bundle, shelf, index)) < AIM:
         index.nprobe = math.ceil(index.nprobe * 1.2)
-        if index.nprobe > MOST_READ * index.nlist:
-            print("the index misses too many of the best items, so the service will scan", file=sys.stderr)
-            return None
+    if index.nprobe > MOST_READ * index.nlist:
+        print("an index would read too much of the catalogue, so the service will scan", file=sys.stderr)
+        return None
     faiss.write_index(index, str(bundle.folder / INDEX))
     # Other sessions than those that set it, and the file as the service opens it.
     found = RecallTest(bundle, shelf, SESSIONS, seed=1)(IndexFinder.open(bundle, shelf))

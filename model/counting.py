@@ -9,6 +9,7 @@ from bipnet.bundle.arrays import Floats, Ints
 from bipnet.ingest.sessions import Sessions
 
 LARGEST_HYPEREDGE = 50  # events; its pairs grow with the square
+ROWS_PER_SORT = 512  # which then fits in the CPU's cache
 
 
 class Neighbours(NamedTuple):
@@ -45,14 +46,16 @@ def incidence(sessions: Sessions, items: int) -> sparse.csr_array:
 def strongest(strengths: sparse.sparray, count: int) -> Neighbours:
     strengths = sparse.csr_array(strengths)
     strengths.eliminate_zeros()
+    strengths.sort_indices()  # so that the lower node wins a tie
     degrees = np.diff(strengths.indptr)
-    targets = np.arange(len(degrees)).repeat(degrees)
-    order = np.lexsort((strengths.indices, -strengths.data, targets))
-    slots = np.arange(len(order)) - strengths.indptr[targets]
-    kept = slots < count
-    order, places = order[kept], (targets[kept], slots[kept])
-
     shape = (len(degrees), min(count, max(int(degrees.max()), 1)))
     nodes, weights = np.zeros(shape, dtype=np.int32), np.zeros(shape, dtype=np.float32)
-    nodes[places], weights[places] = strengths.indices[order], strengths.data[order]
+    for start in range(0, len(degrees), ROWS_PER_SORT):
+        part = strengths[start : start + ROWS_PER_SORT]
+        targets = np.arange(part.shape[0], dtype=np.int16).repeat(np.diff(part.indptr))
+        order = np.lexsort((-part.data, targets))
+        slots = np.arange(len(order)) - part.indptr[targets]
+        kept = slots < count
+        order, places = order[kept], (targets[kept], slots[kept])
+        nodes[start:][places], weights[start:][places] = part.indices[order], part.data[order]
     return Neighbours(nodes, weights)

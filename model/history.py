@@ -53,11 +53,9 @@ def _kinship(holds: sparse.csr_array) -> sparse.csr_array:
     damping = sparse.diags_array((holds.sum(axis=0) + 1) ** -0.5)
     cosines = damping @ holds.T @ sparse.diags_array(holds.sum(axis=1) ** -0.5) @ holds @ damping
     step = _pruned(cosines - sparse.diags_array(cosines.diagonal()), KIN)
+    onward = sparse.csr_array(sparse.eye_array(count) + 3 * step)
     walks = sparse.vstack(
-        [
-            _pruned(step[row : row + ROWS_AT_ONCE] @ (sparse.eye_array(count) + 3 * step), COVISITS)
-            for row in range(0, count, ROWS_AT_ONCE)
-        ]
+        [_pruned(step[row : row + ROWS_AT_ONCE] @ onward, COVISITS) for row in range(0, count, ROWS_AT_ONCE)]
     )
     return sparse.csr_array(walks - sparse.diags_array(walks.diagonal()))
 

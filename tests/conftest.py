@@ -12,7 +12,6 @@ from playwright.sync_api import sync_playwright
 from benchmarks.generated_shop import generated_shop
 from bipnet import Recommender
 from bipnet.bundle.versions import find_bundle
-from bipnet.export import index
 from bipnet.export.job import export_run
 from bipnet.export.settings import JobSettings
 from bipnet.ingest.log import read_log
@@ -67,21 +66,15 @@ def models(built):
 
 
 @pytest.fixture(scope="session")
-def wide_run(tmp_path_factory):
+def indexed_models(tmp_path_factory):
     """Of a generated shop that is large enough for an index to skip most of it."""
-    data = generated_shop(tmp_path_factory.mktemp("wide"), 12_000)
+    folder = tmp_path_factory.mktemp("indexed")
+    data = generated_shop(folder, 16_000)
     log = read_log(data / "train.csv.gz", data / "items.csv.gz")
     settings = shops.SMALL.model_copy(update={"max_epochs": 1, "ranker": False, "validation_share": 0.02})
-    return train(replace(log, sessions=log.sessions.split(12_000)[0]), settings)
-
-
-@pytest.fixture(scope="session")
-def indexed_models(wide_run, tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(index, "MOST_READ", 1)  # the scan would be quicker at this size
-        return export_run(
-            wide_run, tmp_path_factory.mktemp("indexed"), None, JobSettings(index_above=100)
-        ).parents[1]
+    run = train(replace(log, sessions=log.sessions.split(16_000)[0]), settings)
+    export_run(run, folder / "models", None, JobSettings(index_above=100))
+    return folder / "models"
 
 
 @pytest.fixture

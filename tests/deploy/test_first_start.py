@@ -1,16 +1,18 @@
 """The generated admin key, and the demo model that stands in until there is a real one."""
 
+import shutil
 import stat
 
 import pytest
 
 from bipnet import BipnetError, Recommender
-from bipnet.bundle.versions import earlier_versions, live_version
-from bipnet.export.job import export_run
+from bipnet.bundle.promotion import promote
+from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle, live_version
 from bipnet.export_command import _live
 from bipnet.service.key_file import with_admin_key
 from bipnet.service.settings import ServerSettings
 from tests.shops import bipnet
+from tests.test_stored import STORED
 
 
 def key_of(path, **settings):
@@ -32,10 +34,13 @@ def test_a_file_without_a_usable_key_is_refused(tmp_path, content):
         key_of(tmp_path / "key", api_key="api")
 
 
-def test_the_demo_gives_way_to_any_real_model_and_never_comes_back(run, tmp_path):
-    export_run(run, tmp_path, demo=True)
-    assert Recommender.load(tmp_path).info()["demo"] is True
-    real = export_run(run, tmp_path, _live(tmp_path))
-    assert (Recommender.load(tmp_path).info()["demo"], earlier_versions(tmp_path)) == (False, [])
-    assert "left as it is" in bipnet("demo", "--export-to", tmp_path).stdout
-    assert live_version(tmp_path) == real.name
+def test_the_demo_gives_way_to_any_real_model_and_never_comes_back(models, tmp_path):
+    folder = shutil.copytree(STORED / "models-4", tmp_path / "models")
+    assert Recommender.load(folder).info()["demo"] is True
+    assert _live(folder) is None  # so there is no gate
+    real = find_bundle(models)
+    shutil.copytree(real, folder / VERSIONS / real.name)
+    promote(folder, real.name)
+    assert (Recommender.load(folder).info()["demo"], earlier_versions(folder)) == (False, [])
+    assert "left as it is" in bipnet("demo", "--export-to", folder).stdout
+    assert live_version(folder) == real.name

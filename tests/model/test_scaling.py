@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_hook
 
 from bipnet.model import step
 from bipnet.model.fitting import Fitting
@@ -77,8 +78,10 @@ def test_two_processes_learn_what_one_does(shop, tmp_path):
 @pytest.mark.parametrize("network", ["bipnet", "hgcc"])
 def test_mixed_precision_learns_as_well_and_keeps_fp32_weights(log, built, monkeypatch, network):
     monkeypatch.setattr(step, "mixes_precision", lambda _: True)
-    mixed = train(log, SMALL.model_copy(update={"model": network, "max_epochs": 1, "ranker": False}))
+    computed = set()
+    with register_module_forward_hook(lambda _, __, result: computed.add(getattr(result, "dtype", None))):
+        mixed = train(log, SMALL.model_copy(update={"model": network, "max_epochs": 1, "ranker": False}))
     ours, full = (each.description.metrics["learning_curve"][0] for each in (mixed, built(network)[0]))
-    assert ours["loss"] != full["loss"]
     assert ours["loss"] == pytest.approx(full["loss"], rel=0.02)
+    assert torch.bfloat16 in computed
     assert {each.dtype for each in mixed.network.state_dict().values()} == {torch.float32}

@@ -11,7 +11,6 @@ from bipnet.bundle.contents import INDEX, SCORER, Bundle
 from bipnet.bundle.versions import find_bundle
 from bipnet.configuration import Configuration
 from bipnet.export import index
-from bipnet.export.job import write_bundle
 from bipnet.service.finders.exact import ExactFinder
 from bipnet.service.finders.index import IndexFinder
 from bipnet.service.ledger import Ledger
@@ -76,11 +75,9 @@ def test_sold_out_moved_and_new_items_stay_right(bundle, pair, count):
     assert ("new-1" in ids_of(ours), "new-1" in ids_of(exact)) == (True, True)
 
 
-def test_a_catalogue_that_no_index_suits_is_scanned(wide_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "MOST_READ", 0.01)
-    assert (
-        Recommender.load(write_bundle(wide_run, tmp_path, index_above=100)).info()["retrieval"] == "int8 scan"
-    )
+def test_no_index_is_written_that_would_read_much_of_the_catalogue(spare_bundle):
+    assert index.write_index(Bundle.open(spare_bundle)) is None
+    assert not (spare_bundle / INDEX).exists()
 
 
 def test_workers_map_the_same_files(indexed_models, bundle, tmp_path):
