@@ -39,10 +39,11 @@ function lock(locked) {
 
 function afterTyping(action) {
   let timer;
-  return (...given) => {
+  const soon = (...given) => {
     clearTimeout(timer);
     timer = setTimeout(action, TYPING_PAUSE, ...given);
   };
+  return Object.assign(soon, { cancel: () => clearTimeout(timer) });
 }
 
 // A number field would read 1,5 as 15 in some browsers. Undefined if empty, and NaN if it is no price.
@@ -145,7 +146,7 @@ async function showModel() {
   byId("scores").replaceChildren(...scores(model));
 }
 
-const recommendSoon = afterTyping(recommend);
+const [searchSoon, recommendSoon] = [afterTyping(search), afterTyping(recommend)];
 
 function add(item) {
   const entry = { item };
@@ -193,10 +194,11 @@ byId("unlock").addEventListener("submit", () => {
   start();
 });
 byId("search").addEventListener("submit", async () => {
+  searchSoon.cancel(); // it would abort this search, and the focus would go to an earlier match
   await search();
   byId("found").querySelector("button")?.focus();
 });
-byId("query").addEventListener("input", afterTyping(search));
+byId("query").addEventListener("input", searchSoon);
 byId("filters").addEventListener("input", afterTyping(({ target }) => (target.list ? offerLabels(target) : recommend())));
 byId("clear").addEventListener("click", () => {
   byId("query").focus({ preventScroll: true });
