@@ -2,23 +2,34 @@
 
 import statistics
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import numpy as np
 import psutil
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import BIPNET, Verdicts, export, exported, parser, peak_megabytes, test_sessions
 from benchmarks.generated_shop import generated_shop
 from benchmarks.load import compare, serving
 from bipnet import Recommender
+from bipnet.bundle.contents import INDEX, SCORER, Bundle
+from bipnet.bundle.versions import find_bundle
+from bipnet.export.index import write_index
+from bipnet.export.scorer import write_scorer
 from bipnet.ingest.log import read_log
 from bipnet.model.discretisation import fit_price_levels
 from bipnet.model.fitting import Fitting
 from bipnet.model.nodes import Nodes
 from bipnet.model.settings import TrainingSettings
 from bipnet.service.finders.exact import ExactFinder
+from bipnet.service.finders.index import IndexFinder
 from bipnet.service.finders.recall import LEAST_RECALL, TOP, share_found
+from bipnet.service.finders.scan import ScanFinder
 from bipnet.service.requests import RecommendRequest
 
 CONNECTIONS = 32
@@ -79,7 +90,35 @@ def train(small: Path, large: Path, _: Path, verdicts: Verdicts) -> None:
     verdicts.hold("training cases/s, % of diginetica's", 100 * wide / usual, least=50)
 
 
-PARTS = {"serve": serve, "recall": recall, "train": train}
+def crossing(small: Path, large: Path, kept: Path, _: Verdicts) -> None:
+    """Times both finders on both shops, and draws a line through each one's times."""
+    sizes, costs = [], []
+    for data in (small, large):
+        bundle = Bundle.open(find_bundle(exported(data, kept)))
+        with TemporaryDirectory(dir=kept) as folder:
+            for path in bundle.folder.iterdir():
+                (Path(folder) / path.name).symlink_to(path.resolve())
+            bundle = replace(bundle, folder=Path(folder))
+            if (bundle.folder / INDEX).exists():
+                write_scorer(bundle.embeddings, bundle.price_levels.count, bundle.folder / SCORER)
+            else:
+                write_index(bundle)
+            both = [Recommender(bundle, finder) for finder in (ScanFinder, IndexFinder.open)]
+        threadpool_limits(1)
+        requests = [RecommendRequest(items=items, k=TOP) for items in test_sessions(data)[:320]]
+        rounds = [
+            [timeit(partial(each.recommend_batch, requests), number=1) for each in both]
+            for _ in range(ROUNDS)
+        ]
+        sizes.append(len(bundle.catalogue))
+        costs.append(np.median(rounds, axis=0) / len(requests))
+        print(f"{data.name}: sessions/s by scan {1 / costs[-1][0]:,.0f}, by index {1 / costs[-1][1]:,.0f}")
+    print(
+        f"they cost the same at about {np.interp(0, [scan - index for scan, index in costs], sizes):,.0f} items"
+    )
+
+
+PARTS = {"serve": serve, "crossing": crossing, "recall": recall, "train": train}
 
 
 def main() -> int:

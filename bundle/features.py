@@ -59,9 +59,8 @@ class Shortlister:
     ) -> None:
         self._history, self._embeddings, self._uses = history, embeddings, uses
         self._catalogue, self._rewards_repeats = catalogue, rewards_repeats
-        counts = np.log(history.item_counts + list(ITEM_COUNTS.values()))
-        # The last row is for a new item, which is taken to be an average one.
-        self._item_counts = np.vstack([counts, counts.mean(axis=0)], dtype=np.float32)
+        self._added = np.array(list(ITEM_COUNTS.values()), dtype=np.float32)
+        self._average_counts = np.log(history.item_counts + self._added).mean(axis=0, dtype=np.float64)
 
     @classmethod
     def of(cls, bundle: Bundle, catalogue: Catalogue, embeddings: Rows) -> Self:
@@ -119,7 +118,10 @@ class Shortlister:
         return Shortlists(ends, rows, values, list(features), owners, standings)
 
     def _counts_of(self, rows: Ints) -> Floats:
-        return self._item_counts.take(np.minimum(rows, len(self._history)), axis=0)
+        """A new item is taken to be an average one."""
+        counts: Floats = np.log(self._history.item_counts.take(rows, axis=0, mode="clip") + self._added)
+        counts[(rows < 0) | (rows >= len(self._history))] = self._average_counts
+        return counts
 
     def _sessions(self, visits: Visits, weights: Floats, distinct: Floats) -> Features:
         edges, lengths = visits.edges, np.bincount(visits.edges.owners)

@@ -31,7 +31,7 @@ class Withheld(BaseModel):
 
     def applied_to(self, bundle: Bundle) -> Bundle:
         catalogue, freshness = bundle.catalogue, bundle.freshness
-        if self.listed_at <= freshness.listed_at:
+        if not self.listed_at or self.listed_at <= freshness.listed_at:
             return bundle
         available = catalogue.available.copy()
         available[[catalogue.row_of[item] for item in self.items if item in catalogue.row_of]] = False

@@ -70,7 +70,7 @@ def serve(
     settings = with_admin_key(settings)
     if settings.device == "cuda":
         choose_device(settings.device)
-    first_sound(models, BundleManifest.verify)
+    first_sound(models, partial(BundleManifest.verify, files=settings.workers > 1))
     Withheld.load(models_folder(models))
     for folder in {models_folder(models), store_folder(models, settings.store)}:
         open_store(folder, None).read(Cursor())
@@ -80,6 +80,7 @@ def serve(
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     if settings.workers == 1:
         config = _configure(models, settings, None)
+        config.load()  # which checks the bundle's files
         _open_to_callers(listener, config, announce)
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has shut down
             uvicorn.Server(config).run([listener])

@@ -18,7 +18,7 @@ from bipnet.service.precedence import prevailing
 
 NEW_ITEM = -1
 ITEMS_PER_STEP = 500
-PREPARED_ITEMS = 100_000
+PREPARED_ITEMS = 50_000
 
 Listing = tuple[str, float | None, str | None, str | None, str | None]  # ID, price, category, brand, title
 UNLISTED: Listing = "", None, None, None, None
