@@ -113,9 +113,8 @@ def crossing(small: Path, large: Path, kept: Path, _: Verdicts) -> None:
         sizes.append(len(bundle.catalogue))
         costs.append(np.median(rounds, axis=0) / len(requests))
         print(f"{data.name}: sessions/s by scan {1 / costs[-1][0]:,.0f}, by index {1 / costs[-1][1]:,.0f}")
-    print(
-        f"they cost the same at about {np.interp(0, [scan - index for scan, index in costs], sizes):,.0f} items"
-    )
+    size = np.interp(0, [scan - index for scan, index in costs], sizes)
+    print(f"they cost the same at about {size:,.0f} items")
 
 
 PARTS = {"serve": serve, "crossing": crossing, "recall": recall, "train": train}
