@@ -18,8 +18,13 @@ services:
   # `up` runs it once, to export the demo model into an empty volume. `run` gives it other commands.
   train:
     build: {context: ., target: train}
+    depends_on:
+      redis: {condition: service_healthy}
+    environment:
+      BIPNET_REDIS_URL: redis://redis:6379/0 # so that `recommend` knows what is sold out
     volumes:
       - models:/app/artifacts
+    networks: [store]
     cap_drop: [ALL]
 
   api:
@@ -34,6 +39,7 @@ services:
       BIPNET_REDIS_URL: redis://redis:6379/0
       BIPNET_ADMIN_KEY_FILE: keys/admin
       BIPNET_ALLOW_UNAUTHENTICATED: "true"
+      BIPNET_ADMIN_KEY:
       BIPNET_API_KEY:
       BIPNET_WORKERS:
     volumes:

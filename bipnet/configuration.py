@@ -86,7 +86,9 @@ class Configuration:
                 {name: self._values[name] for name in group.model_fields if name in self._values}
             )
         except ValidationError as error:
-            raise SettingsError(f"bad setting: {describe_problems(error)}") from None
+            blank = any(problem["input"] == "" for problem in error.errors())
+            hint = "; remove a setting that is left empty" if blank else ""
+            raise SettingsError(f"bad setting: {describe_problems(error)}{hint}") from None
 
 
 def _from_file(path: Path | None) -> dict[str, Any]:

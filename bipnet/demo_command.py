@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from bipnet import steps
 from bipnet.bundle.contents import Bundle
 from bipnet.bundle.errors import SettingsError
-from bipnet.bundle.promotion import sole_export
-from bipnet.bundle.versions import LIVE, all_versions, find_bundle
+from bipnet.bundle.promotion import promote, sole_export
+from bipnet.bundle.versions import LIVE, all_versions, find_bundle, live_version
 from bipnet.configuration import Configuration
 from bipnet.ingest.sample import CREDIT, example_basket, write_sample
 from bipnet.ingest.settings import InputSettings
@@ -28,7 +28,9 @@ def run(arguments: Namespace, configuration: Configuration) -> None:
 
 
 def _fill_if_empty(models: Path) -> None:
-    if all_versions(models):
+    if versions := all_versions(models):
+        if live_version(models) is None:  # a first export was killed just before it did this
+            promote(models, versions[-1])
         print(f"{models} already has a model, and is left as it is.")
         return
     steps.require_writable(models)

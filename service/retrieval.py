@@ -1,5 +1,6 @@
 """Finds each query's best items: a finder draws up a shortlist, and all of it gets its exact score."""
 
+import math
 from collections.abc import Sequence
 from itertools import repeat
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from bipnet.service.session import Session
 # The finder is made anew once a twentieth of the items have moved, but within these bounds.
 FEWEST_MOVED = 1000
 MOST_MOVED = 5000
+ROWS_AT_ONCE = 512  # so that their copies stay in the CPU's cache
 
 
 class Ranked(NamedTuple):
@@ -55,6 +57,9 @@ class Retriever:
         return answers
 
     def scores(self, query: Floats, rows: Ints) -> Floats:
+        if len(rows) > ROWS_AT_ONCE:
+            parts = np.array_split(rows, math.ceil(len(rows) / ROWS_AT_ONCE))
+            return np.concatenate([self.scores(query, part) for part in parts])
         scores: Floats = np.vecdot(self._embeddings.take(rows), query)
         return scores
 

@@ -1,6 +1,5 @@
 """Finds items by words of their ID, title, category or brand."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,8 +11,6 @@ import numpy as np
 from bipnet.bundle.arrays import Ints
 from bipnet.service.shelf import Shelf
 
-BETWEEN_WORDS = re.compile(r"[\W_]+")
-ACCENTS = re.compile("[\u0300-\u036f]")
 PAGE = 512  # items
 
 
@@ -31,7 +28,7 @@ class Search:
         rows = self._matches(words) if words or not query.strip() else iter(())
         found: dict[str, None] = {}
         with self._lock:
-            self._forget_changed()
+            self._follow_changes()
             for item in chain(exact, map(catalogue.ids.__getitem__, rows)):
                 if item not in self._shelf.deleted:
                     found[item] = None
@@ -57,15 +54,27 @@ class Search:
 
     def _page(self, number: int, rows: Ints) -> str:
         if number not in self._pages:
-            listings = self._shelf.listings.some(rows)
-            lines = (" ".join([item, *filter(None, texts)]) for item, _, *texts in listings)
-            self._pages[number] = "\n".join([f" {_folded(line)}" for line in lines])
+            self._pages[number] = self._lines(rows)
         return self._pages[number]
 
-    def _forget_changed(self) -> None:
+    def _lines(self, rows: Ints) -> str:
+        listings = self._shelf.listings.some(rows)
+        lines = [
+            f" {item} {kind or ''} {brand or ''} {title or ''}" for item, _, kind, brand, title in listings
+        ]
+        return _folded("\n".join([line.replace("\n", " ") for line in lines]))
+
+    def _follow_changes(self) -> None:
         while self._shelf.reworded:  # one at a time, since another thread adds to it
             row = self._shelf.reworded.pop()
-            self._pages.pop((self._places[row] if row < len(self._places) else row) // PAGE, None)
+            if row >= len(self._shelf.embeddings.exported):  # its page may have no line for it yet
+                self._pages.pop(row // PAGE, None)
+                continue
+            number, place = divmod(self._places[row], PAGE)
+            if number in self._pages:
+                lines = self._pages[number].split("\n")
+                lines[place] = self._lines(np.array([row]))
+                self._pages[number] = "\n".join(lines)
 
     @cached_property
     def _places(self) -> Ints:
@@ -74,5 +83,17 @@ class Search:
         return places
 
 
+class _Folding(dict[int, str | None]):
+    """Drops accents, and turns all but letters, digits and line breaks into spaces."""
+
+    def __missing__(self, code: int) -> str | None:
+        kept = (character := chr(code)).isalnum() or character == "\n"
+        self[code] = None if "\u0300" <= character <= "\u036f" else character if kept else " "
+        return self[code]
+
+
+FOLDING = _Folding()
+
+
 def _folded(text: str) -> str:
-    return BETWEEN_WORDS.sub(" ", ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold())
+    return unicodedata.normalize("NFKD", text).casefold().translate(FOLDING)

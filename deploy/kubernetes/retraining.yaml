@@ -4,9 +4,11 @@ metadata:
   name: bipnet-retraining
 spec:
   schedule: 0 2 * * *
+  timeZone: Etc/UTC
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
+      activeDeadlineSeconds: 82800 # one that hangs must not block the next night's
       backoffLimit: 3
       # An interrupted training resumes in the next pod. Bad input or a refusal would only happen again.
       podFailurePolicy:

@@ -18,6 +18,7 @@ from bipnet.service.shelf import Shelf
 
 SAMPLED = 16  # items of each cluster, which tell about how many of its items a filter allows
 FEW = 2048  # allowed items, which are all scored exactly; no search reads fewer
+ROWS_A_SCORE = 20  # that a search passes over in the time of one exact score
 MOST_WIDENING = 16
 
 
@@ -119,7 +120,7 @@ def _sieve(embeddings: Embeddings, own: Mask | None, samples: Ints, sizes: Float
     findable = embeddings.settled_part(allowed.mask)
     if own is not None:
         findable = findable & own
-    if (count := np.count_nonzero(findable)) <= FEW:
+    if (count := np.count_nonzero(findable)) <= max(FEW, sizes.sum() / ROWS_A_SCORE):
         return Sieve(findable.nonzero()[0], sizes, None)
     if count == len(findable):
         return Sieve(None, sizes, None)

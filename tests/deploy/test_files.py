@@ -37,7 +37,8 @@ def test_compose_builds_stages_that_exist_and_publishes_only_the_api_on_loopback
         assert ("deploy" in services[name]) == bool(overrides)
     assert ("HEALTHCHECK" in stages["api"], "healthcheck" in services["redis"]) == (True, True)
     assert ("gpu" in stages["api"]["RUN"]) == bool(overrides)
-    assert "BIPNET_ADMIN_KEY" not in services["api"]["environment"]
+    assert services["api"]["environment"]["BIPNET_ADMIN_KEY"] is None
+    assert len({services[name]["environment"]["BIPNET_REDIS_URL"] for name in stages}) == 1
     assert_known_settings(services["api"]["environment"])
 
 

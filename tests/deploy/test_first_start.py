@@ -7,7 +7,7 @@ import pytest
 
 from bipnet import BipnetError, Recommender
 from bipnet.bundle.promotion import promote
-from bipnet.bundle.versions import VERSIONS, earlier_versions, find_bundle, live_version
+from bipnet.bundle.versions import LIVE, VERSIONS, earlier_versions, find_bundle, live_version
 from bipnet.export_command import _live
 from bipnet.service.key_file import with_admin_key
 from bipnet.service.settings import ServerSettings
@@ -42,5 +42,6 @@ def test_the_demo_gives_way_to_any_real_model_and_never_comes_back(models, tmp_p
     shutil.copytree(real, folder / VERSIONS / real.name)
     promote(folder, real.name)
     assert (Recommender.load(folder).info()["demo"], earlier_versions(folder)) == (False, [])
+    (folder / LIVE).unlink()
     assert "left as it is" in bipnet("demo", "--export-to", folder).stdout
     assert live_version(folder) == real.name
