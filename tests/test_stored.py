@@ -37,6 +37,7 @@ def test_a_stored_bundle_gives_the_same_answers(name):
 
 def test_a_stored_index_gives_the_answers_of_the_run_that_it_came_from(monkeypatch):
     monkeypatch.setattr(index, "FEW", 0)  # so small a catalogue would be scored without it
+    monkeypatch.setattr(index.Search, "_to_read", lambda _, clusters, *__: clusters)
     assert_answers_as_recorded(STORED / "models-4", "3", device="cpu")
     described = Recommender.load(STORED / "models-4", device="cpu").info()
     assert (described["retrieval"], described["demo"]) == ("index", True)
