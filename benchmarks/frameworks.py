@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,13 +20,14 @@ from benchmarks.load import Server, compare, drive, serving, use_other_core
 from benchmarks.open_loop import milliseconds, offer, request
 from benchmarks.peers.network import Network
 
+OURS = "bipnet, with its ranker"
 K = 20
 CONNECTIONS = 32
 PEERS = Path(__file__).with_name("peers")
 # The words of each peer's usage line.
 SETTINGS = {
-    "BentoML": [*product((8, 16, 32), (60_000,), (1,)), (32, 500, 1), (16, 60_000, 2)],
-    "LitServe": [*product((16, 32), (2, 10), (0, 1)), (8, 2, 1), (32, 0, 1)],
+    "BentoML": [(16, 60_000, 1), (32, 60_000, 1), (32, 1000, 1), (32, 60_000, 2)],
+    "LitServe": [(32, 0, 1), (16, 10, 1), (16, 50, 0), (16, 50, 1), (32, 100, 1)],
 }
 RATE_STEP = 250
 TARGET_RATE = 1500
@@ -56,7 +57,7 @@ def environment(kept: Path, name: str) -> Path:
 
 @contextmanager
 def peer(python: object, name: str, network: Path, bodies: list[Any], *settings: int) -> Iterator[Contender]:
-    """Yields once it gives the network's answer."""
+    """Yields it paused, once it has given the network's answer."""
     (expected,) = Network(network).answer([(bodies[0]["items"], K)])
     if name == "BentoML":  # a batchable method takes a list and returns one
         bodies = [{"requests": [body]} for body in bodies]
@@ -70,18 +71,31 @@ def peer(python: object, name: str, network: Path, bodies: list[Any], *settings:
         items = (answer[0] if name == "BentoML" else answer)["items"]
         if [item["id"] for item in items] != [item["id"] for item in expected["items"]]:
             raise SystemExit(f"{name} gives other items")
+        for _ in range(2):  # to warm it up, and to train BentoML's batching
+            drive(*contender.trial, CONNECTIONS, may_fail=True)
+        server.pause()  # some use the core even when idle
         yield contender
 
 
+def race(contenders: dict[str, Contender], rounds: int) -> dict[str, dict[str, float]]:
+    """A request that a framework refuses counts as answered, which favours it."""
+    trials = {name: each.trial for name, each in contenders.items()}
+    return compare(
+        trials, CONNECTIONS, lambda name: contenders[name].server.awake(), set(trials) - {OURS}, rounds
+    )
+
+
 def tuned(python: Path, name: str, network: Path, bodies: list[Any]) -> tuple[int, ...]:
-    rates = {}
-    for settings in SETTINGS[name]:
-        with peer(python, name, network, bodies, *settings) as contender:
-            # The first rounds warm it up, and train BentoML's batching.
-            rounds = [drive(*contender.trial, CONNECTIONS, may_fail=True) for _ in range(5)][2:]
-        rates[settings] = statistics.median(0 if each["errors"] else each["rate"] for each in rounds)
-        print(f"{name} {settings}: {rates[settings]:,.0f} requests/s", flush=True)
-    return max(rates, key=rates.__getitem__)
+    tried = {f"{name} {settings}": settings for settings in SETTINGS[name]}
+    with ExitStack() as stack:
+        results = race(
+            {
+                label: stack.enter_context(peer(python, name, network, bodies, *settings))
+                for label, settings in tried.items()
+            },
+            5,
+        )
+    return tried[max(results, key=lambda label: results[label]["rate"])]
 
 
 def latencies(contenders: dict[str, Contender]) -> dict[str, dict[int, float]]:
@@ -135,26 +149,18 @@ def main() -> int:
     best = {name: tuned(python, name, network, bodies) for name, python in pythons.items()}
     with ExitStack() as stack:
         ours = stack.enter_context(serving(*BIPNET, "serve", "--models", models, "--port"))
-        contenders = {"bipnet, with its ranker": Contender(ours, bodies)}
+        contenders = {OURS: Contender(ours, bodies)}
         for name, python in (pythons | {"plain": sys.executable}).items():
             contenders[name] = stack.enter_context(peer(python, name, network, bodies, *best.get(name, ())))
-            for _ in range(2):
-                drive(*contenders[name].trial, CONNECTIONS, may_fail=True)
-            contenders[name].server.pause()  # some use the core even when idle
-        results = compare(
-            {name: each.trial for name, each in contenders.items()},
-            CONNECTIONS,
-            lambda name: contenders[name].server.awake(),
-        )
+        results = race(contenders, 15)
         curves = latencies(contenders)
     plot(curves, arguments.plot)
-    name = next(iter(contenders))
-    own, better = results[name], max((results[each] for each in SETTINGS), key=lambda each: each["rate"])
+    own, better = results[OURS], max((results[each] for each in SETTINGS), key=lambda each: each["rate"])
     verdicts.hold("requests/s, times the better framework's", own["rate"] / better["rate"], least=2)
     verdicts.hold("p99, share of that framework's", own["p99_ms"] / better["p99_ms"], most=1)
     verdicts.hold("requests/s, times the plain server's", own["rate"] / results["plain"]["rate"], least=5)
     verdicts.hold(
-        f"p99 at {TARGET_RATE:,} requests/s, ms", curves[name].get(TARGET_RATE, HOPELESS_MS), most=10
+        f"p99 at {TARGET_RATE:,} requests/s, ms", curves[OURS].get(TARGET_RATE, HOPELESS_MS), most=10
     )
     return verdicts.missed
 

@@ -6,7 +6,7 @@ import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -86,22 +86,26 @@ def compare(
     trials: dict[str, tuple[str, Sequence[object]]],
     connections: int,
     turn_of: Callable[[str], AbstractContextManager[object]] = nullcontext,
+    may_fail: Container[str] = (),
+    count: int = ROUNDS,
 ) -> dict[str, dict[str, float]]:
     """Each trial is a URL and bodies. They take turns, so that a drift in speed hits all alike."""
 
     def turn(name: str) -> dict[str, float]:
         with turn_of(name):
-            return drive(*trials[name], connections)
+            return drive(*trials[name], connections, may_fail=name in may_fail)
 
-    rounds = [{name: turn(name) for name in trials} for _ in range(ROUNDS)]
+    rounds = [{name: turn(name) for name in trials} for _ in range(count)]
     results = {}
     for name in trials:
         result = results[name] = {
             figure: statistics.median(each[name][figure] for each in rounds) for figure in rounds[0][name]
         }
+        failed = sum(each[name]["errors"] for each in rounds)
         print(
             f"{name}, {connections} connection(s): {result['rate']:,.0f} requests/s, "
             f"median {result['median_ms']:.3f} ms, 99th percentile {result['p99_ms']:.2f} ms"
+            + (f", {failed} failed" if failed else "")
         )
     return results
 
