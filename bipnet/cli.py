@@ -1,5 +1,6 @@
 """The command line: its grammar, and errors as one line."""
 
+import gc
 import signal
 import sys
 from argparse import ArgumentParser
@@ -43,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     # A job that is told to stop should remove its half-written files, as it does on Ctrl+C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(20_000)  # at the usual 700, collecting takes a fifth of an export to ONNX
     try:
         arguments = _parser(words[0] if words else None).parse_args(words)
         from bipnet import commands

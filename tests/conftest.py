@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import replace
@@ -21,6 +22,7 @@ from tests.servers import RedisServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # as the command line does
 torch.set_num_threads(1)  # the tests' networks are too small to share among threads
 
 
