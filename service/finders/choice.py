@@ -1,5 +1,6 @@
 """The one place that chooses between the CPU and a GPU."""
 
+import logging
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from bipnet.service.finders.accelerator import cuda
 from bipnet.service.finders.interface import Finder, MakeFinder
 from bipnet.service.finders.resident import ResidentFinder
 from bipnet.service.finders.scan import ScanFinder
+from bipnet.service.logs import report
 from bipnet.service.shelf import Shelf
 
 
@@ -29,8 +31,18 @@ def choose_device(asked: str) -> Choice:
         if asked == "cuda":
             raise SettingsError(f"--device cuda: {error}") from None
         return Choice(on_cpu, "cpu", str(error))
-    reason = "it was asked for" if asked == "cuda" else "CUDA works here"
-    return Choice(partial(ResidentFinder.checked, accelerator), "cuda", reason)
+    on_cuda = partial(ResidentFinder.checked, accelerator)
+    if asked == "cuda":
+        return Choice(on_cuda, "cuda", "it was asked for")
+    return Choice(partial(_or_on_cpu, on_cuda), "cuda", "CUDA works here")
+
+
+def _or_on_cpu(make_finder: MakeFinder, bundle: Bundle, shelf: Shelf) -> Finder:
+    try:
+        return make_finder(bundle, shelf)
+    except Exception as error:  # onnxruntime's errors, a full card among them, share no base class
+        report(logging.WARNING, "the GPU cannot serve this version, so the CPU will", reason=str(error))
+        return on_cpu(bundle, shelf)
 
 
 def on_cpu(bundle: Bundle, shelf: Shelf) -> Finder:

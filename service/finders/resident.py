@@ -10,6 +10,7 @@ import numpy as np
 
 from bipnet.bundle.arrays import Floats, Ints, Mask
 from bipnet.bundle.contents import Bundle
+from bipnet.bundle.errors import BipnetError
 from bipnet.service.eligibility import Allowed
 from bipnet.service.finders.accelerator import Accelerator, BoundRun, Buffer
 from bipnet.service.finders.interface import Sought
@@ -23,7 +24,7 @@ PART = 16_384  # items; the best of each part are picked first, since TopK is sl
 ALIGNED = 8  # columns, for the tensor cores
 PRECISIONS = {"fp16": (np.float16, "float16", 10), "fp32": (np.float32, "float", 1)}
 CHECKED_SESSIONS = 64
-HALF_PRECISION_RECALL = 0.999
+CHECKED_RECALL = 0.999
 
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
@@ -81,10 +82,11 @@ class ResidentFinder:
     @classmethod
     def checked(cls, accelerator: Accelerator, bundle: Bundle, shelf: Shelf) -> "ResidentFinder":
         """In half precision, unless that loses any of this bundle's best items."""
-        half = cls(accelerator, shelf, "fp16")
-        if RecallTest(bundle, shelf, CHECKED_SESSIONS)(half) >= HALF_PRECISION_RECALL:
-            return half
-        return cls(accelerator, shelf, "fp32")
+        recall = RecallTest(bundle, shelf, CHECKED_SESSIONS)
+        for precision in PRECISIONS:
+            if recall(finder := cls(accelerator, shelf, precision)) >= CHECKED_RECALL:
+                return finder
+        raise BipnetError(f"{accelerator.name} does not find the items that the CPU does")
 
     def shortlists(self, queries: Floats, sought: Sequence[Sought]) -> list[Ints]:
         sought = [each.with_few_barred() for each in sought]

@@ -14,7 +14,7 @@ from bipnet.bundle.contents import Bundle
 from bipnet.bundle.promotion import promote
 from bipnet.bundle.versions import VERSIONS, find_bundle
 from bipnet.service import retrieval
-from bipnet.service.finders import resident
+from bipnet.service.finders import choice, resident
 from bipnet.service.finders.accelerator import Accelerator, BoundRun, cuda
 from bipnet.service.finders.choice import choose_device
 from bipnet.service.finders.exact import ExactFinder
@@ -101,6 +101,19 @@ def test_one_thread_runs_a_fixed_set_of_shapes(accelerator, bundle, monkeypatch)
         thread.join()
     assert len(calls) >= 6
     assert set(calls) == {accelerator.call(threading.get_ident)}
+
+
+def test_a_device_that_gives_wrong_items_is_never_served_from(accelerator, models, monkeypatch, caplog):
+    monkeypatch.setattr(choice, "cuda", lambda: accelerator)
+    monkeypatch.setattr(Accelerator, "upload", _reversing(Accelerator.upload))
+    with pytest.raises(BipnetError, match="does not find the items"):
+        Recommender.load(models, device="cuda")
+    assert Recommender.load(models).info()["retrieval"] == "int8 scan"
+    assert "so the CPU will" in caplog.text
+
+
+def _reversing(upload):
+    return lambda self, values: upload(self, values[::-1].copy())
 
 
 @without_cuda
