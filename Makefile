@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/bipnet demo $(if $(PORT),--port $(PORT))
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .

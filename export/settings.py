@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-INDEX_ABOVE = 150_000  # items; below it the scan is as quick, and misses nothing
+INDEX_ABOVE = 100_000  # items; twice the size at which it overtakes the scan, which misses nothing
 
 
 class JobSettings(BaseModel):
