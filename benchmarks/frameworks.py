@@ -130,7 +130,7 @@ def plot(curves: dict[str, dict[int, float]], path: Path) -> None:
     for (name, curve), marker in zip(curves.items(), "osD^", strict=True):
         axes.plot(list(curve), list(curve.values()), marker=marker, markersize=4, label=name)
     axes.set(xlabel="requests offered a second, to one core", ylabel="99th percentile, ms", yscale="log")
-    axes.set(xlim=0, ylim=(1, HOPELESS_MS))
+    axes.set(xlim=0, ylim=1)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
