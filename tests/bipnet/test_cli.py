@@ -150,6 +150,8 @@ def test_a_stopped_export_leaves_nothing_behind(run, tmp_path):
 def test_an_interruption_inside_a_query_is_one_line(monkeypatch, capsys):
     def read_for_long(*_):
         with scratch_database() as database:
+            # The query is one endless task. If another thread took it, DuckDB would wait for its end.
+            database.run("SET threads = 1")
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             database.run("SELECT max(hash(range)) FROM range(100_000_000_000)")
 
