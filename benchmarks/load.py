@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import statistics
 import subprocess
 import time
@@ -14,6 +13,8 @@ from typing import NamedTuple
 
 import httpx
 import psutil
+
+from tests.servers import free_port
 
 # Many short rounds, since the speed of a shared machine drifts from one second to the next.
 ROUNDS = 15
@@ -54,8 +55,7 @@ def use_other_core() -> None:
 @contextmanager
 def serving(*command: object, **variables: str) -> Iterator[Server]:
     """The command gets a free port as its last word."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     with subprocess.Popen(
         [*_on_core(0), *map(str, command), str(port)], stdout=subprocess.DEVNULL, env=os.environ | variables
@@ -71,7 +71,8 @@ def serving(*command: object, **variables: str) -> Iterator[Server]:
                     time.sleep(0.1)
             yield Server(url, process.pid, port)
         finally:
-            _stop(Server(url, process.pid, port).processes)
+            if process.poll() is None:
+                _stop(Server(url, process.pid, port).processes)
 
 
 def _stop(processes: list[psutil.Process]) -> None:
